@@ -54,8 +54,13 @@ class Server:
         self._released = threading.Event()
         self._http = _Http(("127.0.0.1", 0), _Handler)
         self._http.owner = self
+        self._http.handlers = set()
         self.url = f"http://127.0.0.1:{self._http.server_port}"
         threading.Thread(target=self._http.serve_forever, args=[0.01], daemon=True).start()
+
+    @property
+    def open_connections(self) -> int:
+        return len(self._http.handlers)
 
     def serve(self, request: Request) -> Reply | None:
         if self.upstream is None:
@@ -101,7 +106,8 @@ class Server:
 
 class _Http(ThreadingHTTPServer):
     owner: Server
-    request_queue_size = 128
+    handlers: set["_Handler"]
+    request_queue_size = 2048
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -110,9 +116,11 @@ class _Handler(BaseHTTPRequestHandler):
     server: _Http
 
     def handle(self) -> None:
+        self.server.handlers.add(self)
         # A client may give a request up.
         with suppress(ConnectionError):
             super().handle()
+        self.server.handlers.remove(self)
 
     def _answer(self) -> None:
         headers = {name.lower(): value for name, value in self.headers.items()}

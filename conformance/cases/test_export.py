@@ -187,3 +187,20 @@ def test_15_a_hung_daemon_holds_up_neither_shutdown_nor_exit(adapters, server):
     sdk("new", config={"endpoint": server.url, "timeout_ms": 300})
     sdk("spans", count=1, bytes=1)
     assert sdk.close() == 0
+
+
+def test_15_clients_that_are_dropped_send_their_span_and_leave_nothing_behind(adapters, server):
+    def abandon(round):
+        if not sdk("abandon", config={"endpoint": server.url, "flush_interval_ms": 50}, count=1_000):
+            pytest.skip("a client cannot be dropped in this language")
+        eventually(lambda: len({span["span_id"] for span in server.taken() if span.get("end_time")}) == 1_000 * round)
+        eventually(lambda: sdk("tasks") < 100 and server.open_connections < 100)
+        return sdk("memory")
+
+    sdk = Adapter(adapters[-1].sdk)
+    try:
+        early = abandon(1)
+        abandon(2)
+        eventually(lambda: sdk("memory") < early + 2 * MIB)
+    finally:
+        sdk.close()
