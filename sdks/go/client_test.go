@@ -5,11 +5,13 @@ import (
 	"context"
 	"errors"
 	"math"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -106,18 +108,44 @@ func TestShutdownGivesUpOnAStuckSink(t *testing.T) {
 	equal(t, m.Stats(), mcpd.Stats{Failed: 1, Dropped: 1, Capacity: 10_000})
 }
 
-func TestAbandonedClientsLeaveNoGoroutines(t *testing.T) {
-	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+func TestASinkMayReturnATypedNil(t *testing.T) {
+	ctx := testContext(t)
+	m := newClient(t, mcpd.WithSink(mcpd.SinkFunc(func(context.Context, *mcpd.Batch) error { return (*net.OpError)(nil) })))
+	m.Log(ctx, mcpd.LogLevelInfo, "log", nil)
+	equal(t, m.Flush(ctx) != nil, true)
+	equal(t, m.Stats(), mcpd.Stats{Failed: 1, Capacity: 10_000})
+}
+
+func TestARecordLargerThanTheQueueIsDroppedAlone(t *testing.T) {
+	record(t, func(ctx context.Context, m *mcpd.Client) {
+		m.Log(ctx, mcpd.LogLevelInfo, "kept", nil)
+		m.Metric(ctx, strings.Repeat("x", 64<<20), 1, mcpd.MetricKindGauge)
+		equal(t, m.Stats(), mcpd.Stats{Queued: 1, Dropped: 1, Capacity: 10_000})
+	})
+}
+
+func TestAbandonedClientsShareConnections(t *testing.T) {
+	const clients = 1000
+	var connections atomic.Int64
+	batches := make(chan struct{}, clients)
+	server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		_, _ = w.Write([]byte(`{"accepted":1}`))
+		batches <- struct{}{}
 	}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.Start()
 	defer server.Close()
 	ctx, before := testContext(t), runtime.NumGoroutine()
-	for i := 0; i < 1000; i++ {
-		m := mcpd.New(mcpd.WithEndpoint(server.URL))
-		m.Start(ctx, "s")
-		succeed(t, m.Flush(ctx))
+	for i := 0; i < clients; i++ {
+		mcpd.New(mcpd.WithEndpoint(server.URL), mcpd.WithFlushInterval(10*time.Millisecond)).Start(ctx, "s")
 	}
-	if left := runtime.NumGoroutine() - before; left > 100 {
-		t.Errorf("%d goroutines are left", left)
+	eventually(t, func() bool { return len(batches) == clients && runtime.NumGoroutine() < before+20 })
+	// On a busy machine, net/http replaces a connection now and then.
+	if n := connections.Load(); n > 32 {
+		t.Errorf("%d connections were made", n)
 	}
 }

@@ -24,7 +24,7 @@ type config struct {
 	flushInterval   time.Duration
 	timeout         time.Duration
 	sink            Sink
-	httpClient      *http.Client
+	httpClient      *http.Client // nil for the shared pools
 	logger          *slog.Logger
 
 	// ignored names the settings whose values could not be used.
@@ -141,7 +141,6 @@ func newConfig(options []Option) config {
 		maxBatch:        500,
 		flushInterval:   time.Second,
 		timeout:         10 * time.Second,
-		httpClient:      sharedHTTPClient,
 		logger:          slog.New(slog.NewTextHandler(os.Stderr, nil)),
 	}
 	c.readEnvironment()

@@ -2,7 +2,6 @@ package mcpd
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -76,6 +75,10 @@ func (q *queue) put(e entry, replaces position) position {
 	defer q.mu.Unlock()
 	at := replaces
 	switch {
+	case e.size > maxQueueBytes:
+		// It would push out everything else, and then itself.
+		q.stats.Dropped++
+		return 0
 	case replaces >= q.head:
 		old := &q.entries[replaces-q.head]
 		q.bytes += e.size - old.size
@@ -118,6 +121,10 @@ func (q *queue) await(ctx context.Context, persistent bool) error {
 	w := &waiter{before: q.tail(), persistent: persistent, done: make(chan struct{})}
 	q.waiters = append(q.waiters, w)
 	q.due = w.before
+	// Nothing is left for the timer to send, and it would keep a dropped client alive.
+	if q.timer != nil && q.timer.Stop() {
+		q.timer = nil
+	}
 	q.wake(nil, false)
 	q.schedule()
 	q.mu.Unlock()
@@ -152,9 +159,6 @@ func (q *queue) close(limit time.Duration) (err error) {
 		q.stats.Failed += len(q.entries) + q.inFlight
 		q.head = q.tail()
 		q.entries, q.bytes, q.inFlight = nil, 0, 0
-		if q.timer != nil {
-			q.timer.Stop()
-		}
 		q.wake(err, true)
 	})
 	return err
@@ -190,6 +194,8 @@ func (q *queue) take() []signal {
 	defer q.mu.Unlock()
 	if !q.ready() {
 		q.draining = false
+		// What a flush waits for may have been dropped since the last batch.
+		q.wake(nil, false)
 		return nil
 	}
 	q.flightAt = q.head
@@ -209,8 +215,9 @@ func (q *queue) settle(err error) {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	failed := 0
-	var partial *partialError
-	if errors.As(err, &partial) {
+	// Not errors.As, which would run a sink's Unwrap here, unprotected.
+	partial, _ := err.(*partialError)
+	if partial != nil {
 		failed = min(partial.failed, q.inFlight)
 	} else if err != nil {
 		failed = q.inFlight

@@ -37,7 +37,7 @@ func (s httpSink) send(ctx context.Context, batch *Batch) error {
 	if len(body) > maxBatchBytes && batch.count() > 1 {
 		return s.sendHalves(ctx, batch)
 	}
-	post := request{method: http.MethodPost, path: "ingest", body: compress(body), idempotencyKey: batch.IdempotencyKey}
+	post := request{method: http.MethodPost, path: "ingest", body: compress(body), idempotencyKey: batch.IdempotencyKey, export: true}
 	var reply IngestReply
 	err = retry(ctx, func() error { return s.client.do(ctx, post, &reply) })
 	switch {

@@ -69,6 +69,13 @@ func startDaemon(t *testing.T) string {
 	return ""
 }
 
+func eventually(t *testing.T, holds func() bool) {
+	t.Helper()
+	for ctx := testContext(t); !holds(); time.Sleep(5 * time.Millisecond) {
+		succeed(t, ctx.Err())
+	}
+}
+
 func succeed(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

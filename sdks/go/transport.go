@@ -17,16 +17,36 @@ import (
 	"time"
 )
 
-// All clients share one pool, so that abandoned ones leave no sockets behind.
-// It is not http.DefaultTransport, which the program may have instrumented.
-var sharedHTTPClient = &http.Client{Transport: &http.Transport{
-	Proxy:               http.ProxyFromEnvironment,
-	DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
-	ForceAttemptHTTP2:   true,
-	MaxIdleConnsPerHost: 32,
-	IdleConnTimeout:     30 * time.Second,
-	TLSHandshakeTimeout: 10 * time.Second,
-}}
+// All clients share two pools, so that abandoned ones leave no sockets behind.
+// Neither is http.DefaultTransport, which the program may have instrumented.
+var (
+	// Calls have no limit, since a long poll holds its connection.
+	callPool = newPool(func(t *http.Transport) { t.ForceAttemptHTTP2 = true })
+	// Batches take turns, or a thousand clients would dial the daemon at once.
+	exportPool = newPool(func(t *http.Transport) { t.MaxConnsPerHost = 4 })
+)
+
+func newPool(adjust func(*http.Transport)) *http.Client {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 30 * time.Second}).DialContext,
+		MaxIdleConnsPerHost: 32,
+		IdleConnTimeout:     30 * time.Second,
+		TLSHandshakeTimeout: 10 * time.Second,
+	}
+	adjust(transport)
+	return &http.Client{Transport: transport}
+}
+
+func (c *Client) pool(r request) *http.Client {
+	switch {
+	case c.httpClient != nil:
+		return c.httpClient
+	case r.export:
+		return exportPool
+	}
+	return callPool
+}
 
 // ErrNoClient is returned by API calls on a nil [Client].
 var ErrNoClient = errors.New("mcpd: no client")
@@ -62,6 +82,7 @@ type request struct {
 	query          url.Values
 	body           any // a value for encoding/json, or an encodedBody
 	idempotencyKey string
+	export         bool // a batch from the queue
 }
 
 // wait returns how long the daemon was asked to hold its reply.
@@ -138,7 +159,7 @@ func (c *Client) stream(ctx context.Context, r request) (io.ReadCloser, error) {
 	if err != nil {
 		return nil, fmt.Errorf("mcpd: %s %s: %w", r.method, r.path, err)
 	}
-	resp, err := c.httpClient.Do(req)
+	resp, err := c.pool(r).Do(req)
 	if err != nil {
 		return nil, connectionError{err}
 	}

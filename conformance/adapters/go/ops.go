@@ -19,6 +19,12 @@ func (a *adapter) do(ctx context.Context, c command) (any, error) {
 	switch c.Op {
 	case "new":
 		a.client = mcpd.New(append(c.Config.options(), a.sink(c.Sink))...)
+	case "abandon":
+		for i := 0; i < c.Count; i++ {
+			_, span := mcpd.New(c.Config.options()...).Trace(ctx, strconv.Itoa(i))
+			span.End()
+		}
+		return true, nil
 	case "absent":
 		a.client = nil
 	case "span":
@@ -69,6 +75,9 @@ func (a *adapter) do(ctx context.Context, c command) (any, error) {
 			names = append(names, span.Name)
 		}
 		return names, nil
+	case "tasks":
+		runtime.GC()
+		return runtime.NumGoroutine(), nil
 	case "memory":
 		var stats runtime.MemStats
 		runtime.GC()
