@@ -41,6 +41,10 @@ defmodule Adapter do
 
   defp run("absent", _command, _client, _step), do: put(:client, NeverStarted)
 
+  # A client is a process, which runs whether or not anything refers to it.
+  defp run("abandon", _command, _client, _step), do: false
+  defp run("tasks", _command, _client, _step), do: length(Process.list())
+
   defp run("span", command, client, step) do
     {context, results, ending} = scoped(command, client, step)
 
