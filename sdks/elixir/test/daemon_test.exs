@@ -86,6 +86,24 @@ defmodule Mcpd.DaemonTest do
       assert_receive {:stopped, _why}
     end
 
+    test "a worker gives its stats while it drains", %{mcpd: mcpd} do
+      test = self()
+
+      body = fn ctx, _input, _prior ->
+        send(test, :started)
+        draining? = fn -> Process.sleep(5) && StepWorker.Settings.draining?(ctx.worker) end
+        draining? |> Stream.repeatedly() |> Enum.find(& &1)
+        StepWorker.stats(ctx.worker.pid).in_flight
+      end
+
+      workflow = Workflow.step(Workflow.new("drained"), "a", body)
+      {:ok, worker} = StepWorker.start_link(mcpd, workflows: [workflow])
+      {:ok, run} = Mcpd.start_run(mcpd, "drained")
+      assert_receive :started
+      StepWorker.stop(worker)
+      assert {:ok, %{status: :completed, output: 1}} = Mcpd.get_run(mcpd, run.run_id)
+    end
+
     test "a worker does not start with a workflow that the daemon refuses", %{mcpd: mcpd} do
       Process.flag(:trap_exit, true)
       workflow = Workflow.sleep(Workflow.new("wrong"), "nap", duration: 1)

@@ -99,6 +99,66 @@ defmodule Mcpd.RecordingTest do
     assert span.attributes == %{"pid" => "[mcpd: cut, no JSON form]", "day" => "2026-03-01"}
   end
 
+  test "a record too heavy for the queue loses its largest field, and no other record",
+       %{mcpd: mcpd} = context do
+    page = String.duplicate("x", 4 * 1024 * 1024)
+    Mcpd.event(mcpd, "before")
+    Mcpd.event(mcpd, "heavy", input: "kept", attributes: Map.new(1..17, &{&1, page}))
+    Mcpd.log(mcpd, :info, String.duplicate(page, 17))
+
+    assert [%{name: "before"}, %{name: "heavy", input: "kept", attributes: nil}] =
+             recorded(context)
+
+    assert [%{message: "[mcpd: cut, over 4 MiB]"}] = recorded(context, :logs)
+    assert %{exported: 3, dropped: 0} = Mcpd.stats(mcpd)
+  end
+
+  test "a payload that is not UTF-8 is cut, and a longer one beside it is kept",
+       %{mcpd: mcpd} = context do
+    prompt = String.duplicate("é", 500)
+    Mcpd.span(mcpd, "scan", input: prompt, do: <<0xFF>>)
+    assert [%{input: ^prompt, output: "[mcpd: cut, invalid UTF-8]"}] = recorded(context)
+  end
+
+  test "ids do not repeat, even in a process with a copy of another's dictionary" do
+    ids = fn -> for _ <- 1..100, do: Mcpd.span(nil, "a", do: Mcpd.traceparent()) end
+    first = ids.()
+    dictionary = Process.get()
+
+    copy =
+      Task.async(fn ->
+        for {key, value} <- dictionary, do: Process.put(key, value)
+        ids.()
+      end)
+
+    contexts = Enum.map(first ++ ids.() ++ Task.await(copy), &Mcpd.Context.from_traceparent/1)
+    assert contexts |> Enum.uniq_by(& &1.trace_id) |> length() == 300
+    assert contexts |> Enum.uniq_by(& &1.span_id) |> length() == 300
+  end
+
+  test "a batch that is lost with its exporter counts as failed" do
+    {:ok, mcpd} =
+      Mcpd.start_link(sink: {HeldSink, self()}, max_batch: 2, flush_interval_ms: 600_000)
+
+    for n <- 1..3, do: Mcpd.metric(mcpd, "n", n)
+    assert_receive {:exporting, _sink}
+    [{_, exporter, _, _}] = Supervisor.which_children(mcpd)
+    Process.exit(exporter, :kill)
+
+    flush = Task.async(fn -> flush_after_restart(mcpd, exporter) end)
+    assert_receive {:exporting, sink}
+    send(sink, :release)
+    Task.await(flush)
+    assert %{queued: 0, failed: 2, exported: 1} = Mcpd.stats(mcpd)
+  end
+
+  defp flush_after_restart(mcpd, old) do
+    case Supervisor.which_children(mcpd) do
+      [{_, new, _, _}] when is_pid(new) and new != old -> Mcpd.flush(mcpd)
+      _ -> flush_after_restart(mcpd, old)
+    end
+  end
+
   test "record keeps ids and times, and malformed records are counted", %{mcpd: mcpd} = context do
     ids = [trace_id: String.duplicate("a", 32), span_id: String.duplicate("b", 16)]
     span = ids ++ [start_time: 1_000_000_001, end_time: ~U[1970-01-01 00:00:02Z]]

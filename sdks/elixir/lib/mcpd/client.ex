@@ -58,7 +58,7 @@ defmodule Mcpd.Client do
     with %{config: %{enabled: false}} <- lookup(server), do: nil
   end
 
-  @spec push(t(), Queue.signal(), map(), Mcpd.Span.t() | nil) :: Queue.key() | nil
+  @spec push(t(), Queue.signal(), map(), Mcpd.Span.watched() | nil) :: Queue.key() | nil
   def push(%__MODULE__{queue: queue} = client, signal, fields, open_span \\ nil) do
     key = Queue.push(queue, signal, fields, open_span)
     if Queue.claim_wakeup(queue), do: send(client.exporter, :wakeup)

@@ -16,6 +16,9 @@ defmodule Mcpd.Context do
           tally: Mcpd.Tally.t() | nil
         }
 
+  @spare_random :mcpd_spare_random
+  @digits List.to_tuple(for a <- ~c"0123456789abcdef", b <- ~c"0123456789abcdef", do: a * 256 + b)
+
   @doc "The context of this process, or `nil` outside any span."
   @spec current() :: t() | nil
   def current do
@@ -48,15 +51,20 @@ defmodule Mcpd.Context do
   @doc false
   @spec root(number()) :: t()
   def root(sample_rate) do
-    <<_::72, rank::56, _::64>> = bytes = :crypto.strong_rand_bytes(24)
-    <<trace_id::binary-32, span_id::binary-16>> = hex(bytes)
+    <<high::binary-8, low::binary-8, span::binary-8>> = random(24)
+    <<_, rank::56>> = low
     sampled = rank >= ceil((1 - sample_rate) * 0x100000000000000)
-    %__MODULE__{trace_id: trace_id, span_id: span_id, sampled: sampled}
+    trace_id = <<hex(high)::binary-16, hex(low)::binary-16>>
+    %__MODULE__{trace_id: trace_id, span_id: hex(span), sampled: sampled}
   end
 
   @doc false
+  @spec span_id() :: String.t()
+  def span_id, do: hex(random(8))
+
+  @doc false
   @spec random_id(pos_integer()) :: String.t()
-  def random_id(bytes), do: hex(:crypto.strong_rand_bytes(bytes))
+  def random_id(bytes), do: Base.encode16(:crypto.strong_rand_bytes(bytes), case: :lower)
 
   @doc false
   @spec id?(term(), pos_integer()) :: boolean()
@@ -77,6 +85,25 @@ defmodule Mcpd.Context do
   def activate(nil), do: Process.delete(__MODULE__)
   def activate(active), do: Process.put(__MODULE__, active)
 
-  # The copy is a small binary on the heap, where the original is shared and counted.
-  defp hex(bytes), do: bytes |> :binary.encode_hex(:lowercase) |> :binary.copy()
+  # A call to the generator costs about the same for one id as for many. The pid keeps a process
+  # that was given a copy of another's dictionary from repeating its ids.
+  defp random(size) do
+    <<bytes::binary-size(^size), rest::binary>> =
+      case Process.get(@spare_random) do
+        {pid, spare} when pid == self() and byte_size(spare) >= size -> spare
+        _ -> :crypto.strong_rand_bytes(384)
+      end
+
+    Process.put(@spare_random, {self(), rest})
+    bytes
+  end
+
+  # Of a fixed size, so that it is built on the heap and not as a shared binary.
+  defp hex(<<a, b, c, d, e, f, g, h>>) do
+    <<digits(a)::16, digits(b)::16, digits(c)::16, digits(d)::16, digits(e)::16, digits(f)::16,
+      digits(g)::16, digits(h)::16>>
+  end
+
+  @compile {:inline, digits: 1}
+  defp digits(byte), do: elem(@digits, byte)
 end

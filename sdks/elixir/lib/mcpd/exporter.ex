@@ -26,6 +26,8 @@ defmodule Mcpd.Exporter do
   @impl true
   def init({supervisor, client}) do
     Process.flag(:trap_exit, true)
+    # A batch that the exporter before this one had taken went down with it.
+    Queue.settle(client.queue, 0)
     Process.send_after(self(), :tick, client.config.flush_interval_ms)
     {:ok, %__MODULE__{client: Client.register(supervisor, client), due: Queue.next_key()}}
   end
@@ -86,8 +88,14 @@ defmodule Mcpd.Exporter do
   end
 
   defp make_all_due(state) do
-    open = Enum.filter(state.open, &Span.reap/1)
+    open = Enum.filter(state.open, &still_open?(&1, state.client))
     %{state | open: open, due: Queue.next_key()}
+  end
+
+  defp still_open?({span, fields}, client) do
+    reaped = Span.reap(span, fields)
+    with {:cancelled, ended} <- reaped, do: Client.push(client, :spans, ended)
+    reaped == :open
   end
 
   defp advance(%{export: nil, client: %{queue: queue}} = state) do
@@ -114,11 +122,10 @@ defmodule Mcpd.Exporter do
   defp watch({_key, _bytes, signal, fields, nil}, open), do: {{signal, fields}, open}
 
   defp watch({_key, _bytes, :spans, fields, span}, open) do
-    span = %{span | fields: fields}
-
-    case Span.abandoned(span) do
-      nil -> {{:spans, fields}, [span | open]}
-      ended -> {{:spans, ended}, open}
+    case Span.reap(span, fields) do
+      :open -> {{:spans, fields}, [{span, fields} | open]}
+      :ended -> {{:spans, fields}, open}
+      {:cancelled, ended} -> {{:spans, ended}, open}
     end
   end
 
@@ -140,8 +147,7 @@ defmodule Mcpd.Exporter do
         other -> {count, {:bad_return, other}}
       end
 
-    Queue.count(queue, :exported, count - failed)
-    Queue.count(queue, :failed, failed)
+    Queue.settle(queue, count - failed)
     state = warn(%{state | export: nil, cause: cause || state.cause})
 
     # With the daemon away, each batch behind this one would take as long to give up.

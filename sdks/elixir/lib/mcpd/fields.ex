@@ -30,9 +30,8 @@ defmodule Mcpd.Fields do
 
   @spec text(term()) :: String.t()
   def text(value) when is_binary(value) do
-    if String.valid?(value, :fast_ascii),
-      do: Mcpd.JSON.detach(value),
-      else: String.replace_invalid(value)
+    value = Mcpd.JSON.hold(value)
+    if String.valid?(value, :fast_ascii), do: value, else: String.replace_invalid(value)
   end
 
   def text(value) when is_atom(value) or is_number(value), do: to_string(value)
@@ -67,7 +66,11 @@ defmodule Mcpd.Fields do
     times =
       for {name, ns} when is_integer(ns) <- Map.take(fields, @times), do: {name, rfc3339(ns)}
 
-    case fields |> Map.merge(Map.new(times)) |> Mcpd.JSON.encode() do
+    texts =
+      for {name, text} when is_binary(text) <- Map.take(fields, @payloads),
+          do: {name, Mcpd.JSON.check(text)}
+
+    case fields |> Map.merge(Map.new(times ++ texts)) |> Mcpd.JSON.encode() do
       {:ok, json} -> json
       {:error, _} when map_size(fields) > 0 -> fields |> without_largest() |> encode()
     end
@@ -77,6 +80,10 @@ defmodule Mcpd.Fields do
     {name, _} = Enum.max_by(fields, &:erlang.external_size/1)
     Map.delete(fields, name)
   end
+
+  # `encode/1` checks it for UTF-8, so that a long prompt costs the caller no more than a short one.
+  defp put(fields, name, text, true) when name in @payloads and is_binary(text),
+    do: Map.put(fields, name, Mcpd.JSON.hold(text))
 
   defp put(fields, name, value, true) when name in @payloads,
     do: Map.put(fields, name, capture(value))

@@ -18,13 +18,7 @@ defmodule Mcpd.JSON do
   def capture(scalar) when is_atom(scalar) or is_float(scalar), do: scalar
 
   # Escaping is left to the exporter: a binary cannot change, and its size is known.
-  def capture(text) when is_binary(text) do
-    cond do
-      byte_size(text) > @payload_bytes -> cut(too_large(@payload_bytes))
-      String.valid?(text, :fast_ascii) -> detach(text)
-      true -> cut("invalid UTF-8")
-    end
-  end
+  def capture(text) when is_binary(text), do: text |> hold() |> check()
 
   def capture(term) do
     case encode(term, @payload_bytes, 127) do
@@ -33,13 +27,18 @@ defmodule Mcpd.JSON do
     end
   end
 
-  @doc "Keeps a slice from holding on to the whole binary that it came from."
-  @spec detach(binary()) :: binary()
-  def detach(text) do
+  @doc "A binary within the limit, that does not hold on to a larger one that it is a slice of."
+  @spec hold(binary()) :: binary()
+  def hold(text) when byte_size(text) > @payload_bytes, do: cut(too_large(@payload_bytes))
+
+  def hold(text) do
     if :binary.referenced_byte_size(text) > 2 * byte_size(text),
       do: :binary.copy(text),
       else: text
   end
+
+  @spec check(binary()) :: String.t()
+  def check(text), do: if(String.valid?(text, :fast_ascii), do: text, else: cut("invalid UTF-8"))
 
   @spec encode(term(), pos_integer(), pos_integer()) :: {:ok, binary()} | {:error, String.t()}
   def encode(term, max_bytes \\ @request_bytes, max_depth \\ 512) do

@@ -11,16 +11,18 @@ defmodule Mcpd.Queue do
   @type t :: %__MODULE__{}
   @type key :: integer()
   @type signal :: :spans | :logs | :metrics | :scores | :feedback
-  @type entry :: {key(), non_neg_integer(), signal(), map(), Mcpd.Span.t() | nil}
+  @type entry :: {key(), non_neg_integer(), signal(), map(), Mcpd.Span.watched() | nil}
 
   @max_bytes 64 * 1024 * 1024
+  @record_bytes 32 * 1024 * 1024
   @batch_bytes 8 * 1024 * 1024
   @field_bytes 32
 
-  @slots [made: 1, dropped: 2, exported: 3, failed: 4, rejected: 5, bytes: 6, woken: 7]
+  @slots [made: 1, dropped: 2, exported: 3, failed: 4, rejected: 5, bytes: 6, woken: 7, taken: 8]
   @made @slots[:made]
   @bytes @slots[:bytes]
   @woken @slots[:woken]
+  @taken @slots[:taken]
 
   @spec new(pos_integer(), pos_integer()) :: t()
   def new(capacity, batch_size) do
@@ -39,10 +41,10 @@ defmodule Mcpd.Queue do
   @spec next_key() :: key()
   def next_key, do: System.unique_integer([:monotonic])
 
-  @spec push(t(), signal(), map(), Mcpd.Span.t() | nil) :: key() | nil
+  @spec push(t(), signal(), map(), Mcpd.Span.watched() | nil) :: key() | nil
   def push(queue, signal, fields, open_span) do
     key = next_key()
-    bytes = weigh(fields)
+    {fields, bytes} = fit(fields)
     :atomics.add(queue.counters, @made, 1)
     :ets.insert(queue.table, {key, bytes, signal, fields, open_span})
     evict(queue, :atomics.add_get(queue.counters, @bytes, bytes))
@@ -70,12 +72,24 @@ defmodule Mcpd.Queue do
          bytes = bytes + :ets.lookup_element(queue.table, key, 2, 0),
          true <- taken == [] or bytes <= @batch_bytes do
       case take(queue, key) do
-        nil -> take_batch(queue, room, bytes, taken)
-        entry -> take_batch(queue, room - 1, bytes, [entry | taken])
+        nil ->
+          take_batch(queue, room, bytes, taken)
+
+        entry ->
+          :atomics.add(queue.counters, @taken, 1)
+          take_batch(queue, room - 1, bytes, [entry | taken])
       end
     else
       _ -> Enum.reverse(taken)
     end
+  end
+
+  @doc "Counts the batch that was last taken: that many as exported, and the rest as failed."
+  @spec settle(t(), non_neg_integer()) :: :ok
+  def settle(queue, exported) do
+    taken = :atomics.exchange(queue.counters, @taken, 0)
+    count(queue, :exported, exported)
+    count(queue, :failed, taken - exported)
   end
 
   @spec any_before?(t(), key()) :: boolean()
@@ -115,6 +129,18 @@ defmodule Mcpd.Queue do
       failed: failed,
       rejected: rejected
     }
+  end
+
+  # A record heavier than the queue would push out all the others, and then itself.
+  defp fit(fields) do
+    case weigh(fields) do
+      bytes when bytes <= @record_bytes ->
+        {fields, bytes}
+
+      _ ->
+        {name, _} = Enum.max_by(fields, fn {_name, value} -> weigh(value) end)
+        fit(Map.delete(fields, name))
+    end
   end
 
   defp evict(queue, bytes) do

@@ -107,7 +107,7 @@ defmodule Mcpd.Request do
   defp longest(_none), do: 0
 
   defp query(opts) do
-    case for({name, value} <- opts, value not in [nil, []], do: {name, parameter(value)}) do
+    case for({name, value} <- opts, value != nil, do: {name, parameter(value)}) do
       [] -> ""
       pairs -> "?" <> URI.encode_query(pairs, :rfc3986)
     end

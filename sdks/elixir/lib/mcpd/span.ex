@@ -24,9 +24,12 @@ defmodule Mcpd.Span do
   alias Mcpd.{Client, Context, Fields, Queue, Tally}
 
   @derive {Inspect, only: [:context]}
-  defstruct [:context, :client, :fields, :capture?, :started, :flags, :start_key, :owner]
+  defstruct [:context, :client, :fields, :capture?, :started, :flags, :start_key]
 
   @type t :: %__MODULE__{context: Context.t()}
+
+  @typedoc false
+  @type watched :: {owner :: pid(), flags :: :atomics.atomics_ref(), started :: integer()}
 
   @ended 1
   @fixed ~w(trace_id span_id parent_span_id start_time end_time)a
@@ -48,7 +51,8 @@ defmodule Mcpd.Span do
     span = new(server, name, opts)
 
     if span.client do
-      watched = owner && %{span | fields: nil, owner: owner}
+      # Only what it takes to end the span, since the queue copies it in and out.
+      watched = owner && {owner, span.flags, span.started}
       %{span | start_key: Client.push(span.client, :spans, span.fields, watched)}
     else
       span
@@ -58,8 +62,8 @@ defmodule Mcpd.Span do
   @doc false
   @spec finish(t()) :: :ok
   def finish(%__MODULE__{} = span) do
-    if claim_end(span) do
-      fields = Tally.count(span.context.tally, ended_fields(span))
+    if claim_end(span.flags) do
+      fields = Tally.count(span.context.tally, ended_fields(span.fields, span.started))
       if span.start_key, do: Queue.withdraw(span.client.queue, span.start_key)
       if span.client, do: Client.push(span.client, :spans, fields)
     end
@@ -96,20 +100,23 @@ defmodule Mcpd.Span do
     :ok
   end
 
+  # Ends a span whose process died in it.
   @doc false
-  @spec abandoned(t()) :: map() | nil
-  def abandoned(span) do
-    if not ended?(span) and not Process.alive?(span.owner) and claim_end(span) do
-      span |> put(status: :cancelled) |> ended_fields()
-    end
-  end
+  @spec reap(watched(), map()) :: :open | :ended | {:cancelled, map()}
+  def reap({owner, flags, started}, fields) do
+    cond do
+      :atomics.get(flags, @ended) == 1 ->
+        :ended
 
-  # Ends a span whose process died in it, and tells whether the span is still open.
-  @doc false
-  @spec reap(t()) :: boolean()
-  def reap(span) do
-    if fields = abandoned(span), do: Client.push(span.client, :spans, fields)
-    not ended?(span)
+      Process.alive?(owner) ->
+        :open
+
+      claim_end(flags) ->
+        {:cancelled, ended_fields(Map.put(fields, :status, "cancelled"), started)}
+
+      true ->
+        :ended
+    end
   end
 
   defp new(server, name, opts) do
@@ -120,7 +127,7 @@ defmodule Mcpd.Span do
 
     context =
       if parent,
-        do: %{parent | span_id: Context.random_id(8)},
+        do: %{parent | span_id: Context.span_id()},
         else: Context.root(if client, do: client.config.sample_rate, else: 1)
 
     client = if client && client.config.enabled && context.sampled, do: client
@@ -173,7 +180,7 @@ defmodule Mcpd.Span do
 
   defp default_output(%{capture?: true, fields: fields} = span, value)
        when not is_map_key(fields, :output) and value != nil do
-    %{span | fields: Map.put(fields, :output, Mcpd.JSON.capture(value))}
+    %{span | fields: Fields.put(fields, [output: value], true)}
   end
 
   defp default_output(span, _value), do: span
@@ -186,12 +193,11 @@ defmodule Mcpd.Span do
   defp unwound(kind, reason, stack),
     do: [status: :error, error: Fields.error(kind, reason, stack)]
 
-  defp ended_fields(%{fields: fields} = span) do
-    end_time = fields.start_time + System.monotonic_time(:nanosecond) - span.started
+  defp ended_fields(fields, started) do
+    end_time = fields.start_time + System.monotonic_time(:nanosecond) - started
     status = fields[:status] || if is_map_key(fields, :error), do: "error", else: "ok"
     Map.merge(fields, %{end_time: end_time, status: status})
   end
 
-  defp claim_end(span), do: :atomics.compare_exchange(span.flags, @ended, 0, 1) == :ok
-  defp ended?(span), do: :atomics.get(span.flags, @ended) == 1
+  defp claim_end(flags), do: :atomics.compare_exchange(flags, @ended, 0, 1) == :ok
 end

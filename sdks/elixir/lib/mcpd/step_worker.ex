@@ -106,9 +106,7 @@ defmodule Mcpd.StepWorker do
   end
 
   @impl true
-  def handle_call(:stats, _from, state) do
-    {:reply, Map.put(state.counts, :in_flight, map_size(state.attempts)), state}
-  end
+  def handle_call(:stats, _from, state), do: {:reply, counts(state), state}
 
   @impl true
   def handle_cast({:drain_ms, ms}, state), do: {:noreply, put_in(state.settings.drain_ms, ms)}
@@ -136,7 +134,13 @@ defmodule Mcpd.StepWorker do
 
   defp drain(state, deadline) do
     receive do
-      message -> state |> handle(message) |> drain(deadline)
+      # A body or a hook that asks would otherwise wait for the drain, which waits for it.
+      {:"$gen_call", from, :stats} ->
+        GenServer.reply(from, counts(state))
+        drain(state, deadline)
+
+      message ->
+        state |> handle(message) |> drain(deadline)
     after
       max(deadline - now(), 0) -> state
     end
@@ -204,6 +208,8 @@ defmodule Mcpd.StepWorker do
       count(put_in(state.attempts[task.ref], task), :claims)
     end)
   end
+
+  defp counts(state), do: Map.put(state.counts, :in_flight, map_size(state.attempts))
 
   defp count(state, nil), do: state
   defp count(state, {group, key}), do: update_in(state.counts[group][key], &((&1 || 0) + 1))
