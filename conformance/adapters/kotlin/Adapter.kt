@@ -42,6 +42,7 @@ class Adapter {
 
     private suspend fun Command.perform(step: StepContext?): Any? = when (val op = required<String>("op")) {
         "new" -> connect(part("config"), optional("sink"))
+        "abandon" -> abandon(settings(part("config"), sink = null), required("count"))
         "absent" -> Mcpd().also { mcpd = it }.shutdown()
         "span" -> scopedSpan(step)
         "start" -> start().also { handles[required("handle")] = it }.ids()
@@ -61,6 +62,7 @@ class Adapter {
         "stats" -> stats()
         "recorded" -> recorder.spans.map { it.name }
         "memory" -> ManagementFactory.getMemoryMXBean().apply { gc() }.heapMemoryUsage.used
+        "tasks" -> System.gc().let { ManagementFactory.getThreadMXBean().threadCount }
         "get_trace" -> encoded(mcpd.getTrace(required("trace_id"), include = optional("include")))
         "list_traces" -> encoded(mcpd.listTraces(q = optional("q")))
         "analytics_summary" -> encoded(mcpd.analyticsSummary(from = anHourAgo(), groupBy = optional("group_by")))
@@ -77,9 +79,18 @@ class Adapter {
     }
 
     private fun connect(given: Command, sink: String?) {
-        val default = McpdConfig()
         recorder.clear()
-        val config = McpdConfig(
+        mcpd = Mcpd(settings(given, sink))
+    }
+
+    private fun abandon(config: McpdConfig, count: Int): Boolean {
+        repeat(count) { Mcpd(config).trace("$it").end() }
+        return true
+    }
+
+    private fun settings(given: Command, sink: String?): McpdConfig {
+        val default = McpdConfig()
+        return McpdConfig(
             endpoint = given.optional("endpoint") ?: default.endpoint,
             project = given.optional("project") ?: default.project,
             apiKey = given.optional("api_key") ?: default.apiKey,
@@ -101,7 +112,6 @@ class Adapter {
                 else -> null
             },
         )
-        mcpd = Mcpd(config)
     }
 
     private fun Command.start(): Span {

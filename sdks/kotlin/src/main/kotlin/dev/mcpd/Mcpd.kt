@@ -32,7 +32,7 @@ public class Mcpd(public val config: McpdConfig = McpdConfig()) :
     internal val exporter = Exporter(
         config,
         config.sink?.let { SinkDelivery(it, resource, config.timeout) }
-            ?: HttpDelivery(transport, resource, config.timeout, warnings),
+            ?: HttpDelivery(transport, config.endpoint, resource, config.timeout, warnings),
         warnings,
     )
     internal val queue: SignalQueue = exporter.queue
@@ -107,7 +107,8 @@ public class Mcpd(public val config: McpdConfig = McpdConfig()) :
         val input = span.input?.takeIf { config.capturePayloads }?.let(payloads::capture)
         val output = span.output?.takeIf { config.capturePayloads }?.let(payloads::capture)
         val details = listOf(span.name, span.attributes, span.metadata, span.error?.message, span.error?.stack) +
-            span.events.orEmpty().map { it.attributes }
+            span.events.orEmpty().map { it.attributes } + span.links.orEmpty().map { it.attributes } +
+            span.tags.orEmpty()
         val bytes = input.bytes + output.bytes + details.sumOf { payloads.capture(it).bytes }
         queue.add(span.copy(input = input?.json, output = output?.json), bytes)
     }
@@ -207,13 +208,7 @@ public class Mcpd(public val config: McpdConfig = McpdConfig()) :
 
     /** The trace and span that a score or feedback is about. */
     private fun subject(traceId: String?, spanId: String?): Pair<String, String?>? {
-        val subject = if (traceId !=
-            null
-        ) {
-            traceId to spanId
-        } else {
-            currentSpan()?.let { it.traceId to (spanId ?: it.spanId) }
-        }
+        val subject = traceId?.to(spanId) ?: currentSpan()?.let { it.traceId to (spanId ?: it.spanId) }
         return subject?.takeIf { (trace, span) -> isTraceId(trace) && (span == null || isSpanId(span)) }
     }
 

@@ -11,6 +11,7 @@ import dev.mcpd.internal.isSpanId
 import dev.mcpd.internal.isTraceId
 import dev.mcpd.internal.usageOf
 import dev.mcpd.internal.withActiveSpan
+import dev.mcpd.internal.withoutNegatives
 import kotlinx.coroutines.CancellationException
 import kotlin.time.Clock
 import kotlin.time.Duration
@@ -61,11 +62,13 @@ public class Span internal constructor(
     private var entity: Entity? = null
     private var model: String? = null
     private var provider: String? = null
+    private var responseId: String? = null
     private var modelParameters: ModelParameters? = null
     private var usage: Usage? = null
     private var timeToFirstToken: Duration? = null
     private var error: SpanError? = null
     private var links: MutableList<Link>? = null
+    private var linkBytes = 0L
 
     /** The W3C header that continues this trace in another service. */
     public fun traceparent(): String = context.traceparent()
@@ -117,6 +120,9 @@ public class Span internal constructor(
         this.provider = provider ?: this.provider
     }
 
+    /** Records the provider's id for the reply. Model calls that share one and overlap in time count once. */
+    public fun setResponseId(id: String): Unit = update { responseId = id.ifEmpty { null } }
+
     /** Records how the model was called. These are not payloads, so they are kept with capture off. */
     public fun setModelParameters(
         temperature: Double? = null,
@@ -147,7 +153,8 @@ public class Span internal constructor(
         reasoningTokens: Long? = null,
     ): Unit = setUsage(usageOf(inputTokens, outputTokens, cacheReadTokens, cacheWriteTokens, reasoningTokens))
 
-    public fun setUsage(usage: Usage): Unit = update { this.usage = usage }
+    /** A negative count is left out. */
+    public fun setUsage(usage: Usage): Unit = update { this.usage = usage.withoutNegatives() }
 
     /** Notes that the first token of a streamed reply has just come. */
     public fun markFirstToken(): Unit = update {
@@ -171,8 +178,12 @@ public class Span internal constructor(
         if (!isTraceId(traceId) || spanId?.let(::isSpanId) == false) {
             return client.warnings.report("left out a link with a malformed id")
         }
-        val link = Link(traceId, spanId, attributes?.let(client.payloads::captureEach)?.json)
-        update { links = links?.apply { add(link) } ?: mutableListOf(link) }
+        val details = attributes?.let(client.payloads::captureEach)
+        val link = Link(traceId, spanId, details?.json)
+        update {
+            links = links?.apply { add(link) } ?: mutableListOf(link)
+            linkBytes += traceId.length + spanId.orEmpty().length + details.bytes
+        }
     }
 
     /** Starts a child that the caller must [end], or run a block in with [scoped]. */
@@ -217,7 +228,8 @@ public class Span internal constructor(
         val endNanos = System.nanoTime()
         update {
             isOpen = false
-            val lease = usage?.let { spending?.report(ModelCall(model, provider, it)) }
+            val response = responseId?.let { Spending.Response(it, startNanos, endNanos) }
+            val lease = usage?.let { spending?.report(ModelCall(model, provider, it), response) }
             if (!isRecorded) return
             finalAttributes = attributes?.let(client.payloads::combine)
             attributes = null
@@ -242,7 +254,10 @@ public class Span internal constructor(
 
     private fun bytes(): Int {
         val errorBytes = error?.let { it.message.length + it.stack.orEmpty().length } ?: 0
-        return name.length + input.bytes + output.bytes + metadata.bytes + finalAttributes.bytes + errorBytes
+        val payloadBytes = input.bytes + output.bytes + metadata.bytes + finalAttributes.bytes
+        val total = linkBytes + name.length + payloadBytes + errorBytes + (tags?.sumOf { it.length } ?: 0)
+        // Half, so that the queue can add to it without overflow.
+        return total.coerceAtMost(Int.MAX_VALUE / 2L).toInt()
     }
 
     /** @param lease The one whose report has this span's usage, so that the trace does not count it again. */
@@ -269,6 +284,7 @@ public class Span internal constructor(
             entity = entity,
             model = model,
             provider = provider,
+            responseId = responseId,
             modelParameters = modelParameters,
             usage = usage.takeIf { isEnded },
             timeToFirstTokenMs = timeToFirstToken?.toDouble(DurationUnit.MILLISECONDS),

@@ -78,6 +78,41 @@ class DaemonTest {
     }
 
     @Test
+    fun `spans with one response id count once if they overlap, in a step as in a trace`() = withDaemon { mcpd ->
+        fun call(parent: Span, id: String, tokens: Long) = parent.child(id, SpanKind.MODEL_GENERATION).apply {
+            setModel("gpt-4o")
+            setResponseId(id)
+            setUsage(inputTokens = tokens)
+        }
+        suspend fun calls() = mcpd.span("calls") { parent ->
+            val overlapping = listOf(call(parent, "a", 1), call(parent, "a", 10), call(parent, "b", 100))
+            overlapping.forEach(Span::end)
+            call(parent, "a", 1_000).end()
+            parent.traceId
+        }
+        val traceId = calls()
+        val run = mcpd.runToEnd(Workflow("twice").step("a") { calls() })
+        mcpd.flush()
+        assertEquals(1_110, mcpd.getTrace(traceId).trace.inputTokens)
+        assertEquals(1_110, run.usage.inputTokens)
+        assertEquals(1_110, mcpd.getTrace(run.traceId).trace.inputTokens)
+    }
+
+    @Test
+    fun `a negative count costs neither the span nor the step`() = withDaemon { mcpd ->
+        val workflow = Workflow("unknown").step("a") { step ->
+            step.span("call", SpanKind.MODEL_GENERATION) { it.setUsage(inputTokens = -1, outputTokens = 7) }
+            step.setUsage(reasoningTokens = -1)
+        }
+        val run = mcpd.runToEnd(workflow)
+        mcpd.flush()
+        assertEquals(RunStatus.COMPLETED to 7L, run.status to run.usage.outputTokens)
+        assertEquals(7, mcpd.getTrace(run.traceId).spans.single { it.name == "call" }.usage?.outputTokens)
+    }
+
+    private suspend fun Mcpd.runToEnd(workflow: Workflow): Run = serving(workflow) { finished(startRun(workflow.name)) }
+
+    @Test
     fun `the traced agent runs`() {
         assertEquals("plan_crossing is ok: 5 spans, 1 failed, 0.0035 USD", runExample("TracedAgentKt"))
     }

@@ -25,6 +25,18 @@ fun withDaemon(block: suspend CoroutineScope.(Mcpd) -> Unit) {
     }
 }
 
+/** Runs [block] while a worker serves [workflow]. */
+suspend fun <T> Mcpd.serving(workflow: Workflow, block: suspend () -> T): T {
+    val worker = Worker(this, workflow).apply { start() }
+    try {
+        return block()
+    } finally {
+        worker.shutdown()
+    }
+}
+
+suspend fun Mcpd.finished(run: Run): Run = getRun(run.runId, waitMs = 30_000)
+
 /** One daemon serves every test, and ends with the JVM. */
 val daemonUrl: String by lazy {
     val binary = checkNotNull(System.getenv("MCPD_BIN")) { "MCPD_BIN must name the daemon, as under scripts/test" }

@@ -1,5 +1,6 @@
 package dev.mcpd
 
+import kotlinx.coroutines.CompletableDeferred
 import kotlinx.serialization.Serializable
 import kotlinx.serialization.json.JsonPrimitive
 import java.io.IOException
@@ -90,6 +91,28 @@ class RecordingTest {
                 mcpd.stats(),
             )
             assertEquals(1, mcpd.droppedSignals)
+        }
+    }
+
+    @Test
+    fun `links and tags weigh on the queue`() {
+        val large = "x".repeat(3 shl 20)
+        val finished = recorded { it.trace("imported").end() }.span("imported")
+        val link = Link("a".repeat(32), attributes = JsonPrimitive(large))
+        val ways = listOf<(Mcpd) -> Unit>(
+            { it.trace("linked").apply { addLink(link.traceId, attributes = mapOf("note" to large)) }.end() },
+            { it.trace("tagged").apply { setTags(large) }.end() },
+            { it.record(finished.copy(links = listOf(link))) },
+        )
+        for (record in ways) {
+            val gate = CompletableDeferred<Unit>()
+            Mcpd(McpdConfig(sink = Sink { gate.await() })).use { mcpd ->
+                repeat(40) { record(mcpd) }
+                val dropped = mcpd.droppedSignals
+                gate.complete(Unit)
+                // 21 fit in the queue's 64 MiB. The sink may hold two, or some records of spans that had just started.
+                assertContains(17L..40L, dropped)
+            }
         }
     }
 

@@ -28,6 +28,7 @@ internal class SinkDelivery(private val sink: Sink, private val resource: Resour
 
 internal class HttpDelivery(
     private val transport: Transport,
+    private val endpoint: String,
     private val resource: Resource,
     private val timeout: Duration,
     private val warnings: Warnings,
@@ -43,7 +44,9 @@ internal class HttpDelivery(
 
         val request = Request("POST", "ingest", body = body, idempotencyKey = UUID.randomUUID().toString(), gzip = true)
         val reply = try {
-            retrying(within = timeout * TIMEOUTS_PER_BATCH) { transport.send(request) }
+            retrying(within = timeout * TIMEOUTS_PER_BATCH) {
+                Turns.take(endpoint, timeout) { transport.send(request) }
+            }
         } catch (failure: McpdException) {
             if (failure.status != 413) throw failure
             return split(records, onAccepted, failure)

@@ -19,14 +19,17 @@ import kotlinx.coroutines.withTimeoutOrNull
 import java.util.concurrent.atomic.AtomicLong
 import kotlin.time.Duration.Companion.milliseconds
 
+// A view of IO has threads of its own, so an application that has blocked all of IO's still gets its spans out.
+private val sharedDispatcher = Dispatchers.IO.limitedParallelism(4)
+
 /** Empties the queue in batches. It has a coroutine only while records wait, so an abandoned client is collected. */
 internal class Exporter(
     private val config: McpdConfig,
     private val delivery: Delivery,
     private val warnings: Warnings,
 ) {
-    // A view of IO has threads of its own, so an application that has blocked all of IO's still gets its spans out.
-    private val dispatcher = Dispatchers.IO.limitedParallelism(2)
+    // A sink may block, and must then hold up no other client.
+    private val dispatcher = if (config.sink == null) sharedDispatcher else Dispatchers.IO.limitedParallelism(2)
     private val scope = CoroutineScope(SupervisorJob() + dispatcher + CoroutineName("mcpd-exporter"))
     private val fullBatch = Channel<Unit>(Channel.CONFLATED)
     private val sending = Mutex()

@@ -19,6 +19,9 @@ internal class Spending(private val lease: Lease, private val onCall: () -> Unit
 
     val root = Node(parent = null, SpanKind.WORKFLOW_STEP)
 
+    /** A span's response id, and when it ran by the monotonic clock. */
+    class Response(val id: String, val startNanos: Long, val endNanos: Long)
+
     /** A span's place under the step. */
     inner class Node(private val parent: Node?, private val kind: SpanKind) {
         private var hasUsageBelow = false
@@ -26,18 +29,22 @@ internal class Spending(private val lease: Lease, private val onCall: () -> Unit
         private var isModelCall = false
         private val isRepeat get() = if (isModelCall) wrapsModelCall else hasUsageBelow
 
+        var response: Response? = null
+            private set
+
         val owner: Spending get() = this@Spending
 
         fun child(kind: SpanKind) = Node(this, kind)
 
         /** Adds what the span spent as it ends. Gives the lease if its report covers that. */
-        fun report(call: ModelCall): Lease? {
+        fun report(call: ModelCall, response: Response?): Lease? {
             if (call.usage.isEmpty()) return null
             synchronized(lock) {
                 if (isClosed) return null
                 isModelCall = kind == SpanKind.MODEL_GENERATION ||
                     kind == SpanKind.EMBEDDING ||
                     (kind == SpanKind.GENERIC && call.model != null)
+                this.response = response.takeIf { isModelCall }
                 if (!isRepeat) calls[this] = call
                 markAncestors()
             }
@@ -63,7 +70,8 @@ internal class Spending(private val lease: Lease, private val onCall: () -> Unit
     }
 
     fun setUsage(usage: Usage) {
-        synchronized(lock) { override = override?.merge(usage) { _, new -> new } ?: usage }
+        val counts = usage.withoutNegatives()
+        synchronized(lock) { override = override?.merge(counts) { _, new -> new } ?: counts }
         onCall()
     }
 
@@ -72,7 +80,7 @@ internal class Spending(private val lease: Lease, private val onCall: () -> Unit
 
     /** The totals so far. */
     fun report(): Heartbeat = synchronized(lock) {
-        val made = calls.values.map { if (it.model == null) it.copy(model = model, provider = provider) else it }
+        val made = distinctCalls().map { if (it.model == null) it.copy(model = model, provider = provider) else it }
         val last = made.lastOrNull { it.model != null }
         val sum = made.takeIf { it.isNotEmpty() }?.totalUsage()
         Heartbeat(
@@ -81,6 +89,23 @@ internal class Spending(private val lease: Lease, private val onCall: () -> Unit
             usage = override?.let { sum?.merge(it) { _, new -> new } ?: it } ?: sum,
             calls = if (override == null && made.isNotEmpty()) withinLimit(made) else null,
         )
+    }
+
+    /** Of overlapping spans with one response id the later counts, and takes on what only the earlier knows. */
+    private fun distinctCalls(): Collection<ModelCall> {
+        val answered = calls.keys.mapNotNull { node -> node.response?.to(node) }
+        if (answered.size < 2) return calls.values
+        val distinct = LinkedHashMap(calls)
+        for (group in answered.sortedBy { it.first.startNanos }.groupBy { it.first.id }.values) {
+            group.zipWithNext { (earlier, earlierNode), (later, laterNode) ->
+                // The id alone proves nothing, since a local server may give all its responses the same.
+                if (later.startNanos < earlier.endNanos) {
+                    val copy = checkNotNull(distinct.remove(earlierNode))
+                    distinct[laterNode] = distinct.getValue(laterNode).filledFrom(copy)
+                }
+            }
+        }
+        return distinct.values
     }
 
     private fun withinLimit(made: List<ModelCall>): List<ModelCall> {
@@ -101,6 +126,21 @@ internal fun usageOf(input: Long?, output: Long?, cacheRead: Long?, cacheWrite: 
     inputDetails = if (cacheRead == null && cacheWrite == null) null else InputDetails(cacheRead, cacheWrite),
     outputDetails = reasoning?.let { OutputDetails(reasoning = it) },
 )
+
+/** The daemon refuses a whole span or report over one negative count, which some providers give for "unknown". */
+internal fun Usage.withoutNegatives() = Usage(
+    inputTokens = count(inputTokens),
+    outputTokens = count(outputTokens),
+    inputDetails = inputDetails?.run {
+        InputDetails(count(cacheRead), count(cacheWrite), count(cacheWrite1h), count(audio), count(image))
+    },
+    outputDetails = outputDetails?.run { OutputDetails(count(reasoning), count(audio), count(image)) },
+)
+
+private fun count(tokens: Long?): Long? = tokens?.takeIf { it >= 0 }
+
+private fun ModelCall.filledFrom(copy: ModelCall) =
+    ModelCall(model ?: copy.model, provider ?: copy.provider, usage.merge(copy.usage) { own, _ -> own })
 
 private fun Usage.isEmpty(): Boolean = listOfNotNull(
     inputTokens,

@@ -111,12 +111,9 @@ internal class Transport(private val config: McpdConfig) {
                 suspendCancellableCoroutine<HttpResponse<T>> { caller ->
                     pending.whenComplete { response, failure ->
                         val cause = failure?.cause ?: failure
-                        if (cause ==
-                            null
-                        ) {
-                            caller.resume(response)
-                        } else {
-                            caller.resumeWithException(unreachable("$cause", cause))
+                        when (cause) {
+                            null -> caller.resume(response)
+                            else -> caller.resumeWithException(unreachable("$cause", cause))
                         }
                     }
                 }
