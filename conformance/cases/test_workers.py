@@ -147,6 +147,18 @@ def test_19_a_steps_cost_is_its_calls_each_once(sdk, serve, project, config):
     assert parents == {"w": None, "a": "w", **own}
 
 
+def test_19_a_response_id_joins_only_calls_that_overlap(sdk, serve, project):
+    def call(name, *body):
+        command = model_call(name, body=[*body, op("sleep", ms=2)])
+        return {**command, "set": {**command["set"], "response_id": "r"}}
+
+    tool = op("span", name="tool", options={"kind": "tool_call"}, body=[op("sleep", ms=2), call("copy")])
+    serve(a=[call("first", tool), op("sleep", ms=2), call("cached")])
+    run = project.run(project.start())
+    sdk("flush")
+    assert run["total_cost"] == project.trace_of(run["run_id"])["trace"]["total_cost"] == 0.007
+
+
 def test_19_usage_set_on_the_step_overrides_the_fields_that_it_names(serve, project):
     serve(a=[model_call("chat"), op("set_usage", usage={"input_tokens": 2_000})])
     run = project.run(project.start())

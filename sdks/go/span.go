@@ -34,6 +34,7 @@ type Span struct {
 	tags                  []string
 	session, thread, user string
 	model, provider       string
+	responseID            string
 	parameters            *ModelParameters
 	usage                 *TokenUsage
 	failure               *SpanError
@@ -159,7 +160,7 @@ func (s *Span) finish(status Status, duration time.Duration) {
 		s.status = StatusOK
 	}
 	if s.tally != nil {
-		s.reported = s.tally.report(s.model, s.provider, s.usage)
+		s.reported = s.tally.report(s)
 	}
 	if s.recording {
 		s.client.queue.put(entry{endedSpan{s}, s.size()}, s.queuedAt)
@@ -168,7 +169,8 @@ func (s *Span) finish(status Status, duration time.Duration) {
 
 func (s *Span) size() int {
 	n := recordOverhead + len(s.name) + s.input.size() + s.output.size() + s.metadata.size + s.attributes.size +
-		len(s.externalParent) + len(s.session) + len(s.thread) + len(s.user) + len(s.model) + len(s.provider)
+		len(s.externalParent) + len(s.session) + len(s.thread) + len(s.user) + len(s.model) + len(s.provider) +
+		len(s.responseID)
 	for _, tag := range s.tags {
 		n += len(tag)
 	}
@@ -214,6 +216,7 @@ func (s *Span) data() SpanData {
 		Entity:               s.entity,
 		Model:                s.model,
 		Provider:             s.provider,
+		ResponseID:           s.responseID,
 		ModelParameters:      s.parameters,
 		Usage:                s.usage,
 		Error:                s.failure,

@@ -79,6 +79,10 @@ func (s *Span) SetModel(model, provider string) {
 	s.update(func() { s.model, s.provider = model, provider })
 }
 
+// SetResponseID records the provider's id of the reply. Model calls that share
+// one and overlap in time count once.
+func (s *Span) SetResponseID(id string) { s.update(func() { s.responseID = id }) }
+
 // SetTokens sets the two totals of the span's usage.
 func (s *Span) SetTokens(input, output uint64) {
 	s.SetUsage(TokenUsage{InputTokens: &input, OutputTokens: &output})

@@ -3,6 +3,7 @@ package mcpd
 import (
 	"slices"
 	"sync"
+	"time"
 )
 
 func overrideCount(_, b uint64) uint64 { return b }
@@ -70,7 +71,8 @@ type ledger struct {
 	mu              sync.Mutex
 	closed          bool
 	spenders        []*tally
-	model, provider string // the last seen
+	responses       map[string]*tally // by id, the call that counts for the latest
+	model, provider string            // the last seen
 
 	// What the body set on the step itself.
 	ownModel, ownProvider string
@@ -88,6 +90,8 @@ type tally struct {
 	call       ModelCall
 	usageBelow bool
 	wraps      bool // there is usage below with no tool in between
+	isCopy     bool // another span has the same response
+	start, end time.Time
 }
 
 func (t *tally) child(kind SpanKind) *tally { return &tally{ledger: t.ledger, parent: t, kind: kind} }
@@ -95,15 +99,35 @@ func (t *tally) child(kind SpanKind) *tally { return &tally{ledger: t.ledger, pa
 // counts follows the daemon's rules for a trace: a model call counts unless it
 // wraps another, and any other span only if nothing below it has usage.
 func (t *tally) counts() bool {
-	if t.kind == SpanKindModelGeneration || t.kind == SpanKindEmbedding || t.kind == SpanKindGeneric && t.call.Model != "" {
-		return !t.wraps
+	if t.isModelCall() {
+		return !t.wraps && !t.isCopy
 	}
 	return !t.usageBelow
 }
 
+func (t *tally) isModelCall() bool {
+	return t.kind == SpanKindModelGeneration || t.kind == SpanKindEmbedding || t.kind == SpanKindGeneric && t.call.Model != ""
+}
+
+// claimResponse marks the earlier of two overlapping calls with one id as a
+// copy. The id alone proves nothing, since caches and local servers repeat them.
+func (l *ledger) claimResponse(id string, t *tally) {
+	if other := l.responses[id]; other != nil && other.end.After(t.start) {
+		if other.start.After(t.start) {
+			t.isCopy = true
+			return
+		}
+		other.isCopy = true
+	}
+	if l.responses == nil {
+		l.responses = map[string]*tally{}
+	}
+	l.responses[id] = t
+}
+
 // report enters a span that has ended, and says whether the step's report covers it.
-func (t *tally) report(model, provider string, usage *TokenUsage) bool {
-	l := t.ledger
+func (t *tally) report(s *Span) bool {
+	l, model, provider, usage := t.ledger, s.model, s.provider, s.usage
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.closed {
@@ -116,6 +140,10 @@ func (t *tally) report(model, provider string, usage *TokenUsage) bool {
 		return false
 	}
 	t.call = ModelCall{Model: model, Provider: provider, Usage: *usage}
+	t.start, t.end = s.start, s.start.Add(s.duration)
+	if s.responseID != "" && t.isModelCall() && !t.wraps {
+		l.claimResponse(s.responseID, t)
+	}
 	l.spenders = append(l.spenders, t)
 	direct := true
 	for above := t.parent; above != nil; above = above.parent {

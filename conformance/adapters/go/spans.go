@@ -26,6 +26,7 @@ type spanFields struct {
 	Output          json.RawMessage
 	Attributes      object
 	Usage           *mcpd.TokenUsage
+	ResponseID      string                `json:"response_id"`
 	ModelParameters *mcpd.ModelParameters `json:"model_parameters"`
 }
 
@@ -62,6 +63,7 @@ func (a *adapter) span(ctx context.Context, c command) (result object, err error
 	result = object{"trace_id": span.TraceID(), "span_id": span.SpanID(), "traceparent": header.Get("traceparent")}
 	span.SetOutput(optional(c.Set.Output))
 	span.SetAttributes(c.Set.Attributes)
+	span.SetResponseID(c.Set.ResponseID)
 	if c.Set.Usage != nil {
 		span.SetUsage(*c.Set.Usage)
 	}

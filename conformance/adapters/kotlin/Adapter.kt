@@ -159,6 +159,7 @@ class Adapter {
         fields["output"]?.let(::setOutput)
         fields.optional<Command>("attributes")?.let(::setAttributes)
         fields.optional<Usage>("usage")?.let { setUsage(it) }
+        fields.optional<String>("response_id")?.let(::setResponseId)
         fields.optional<Command>("model_parameters")?.let {
             setModelParameters(temperature = it.optional("temperature"), seed = it.optional("seed"))
         }

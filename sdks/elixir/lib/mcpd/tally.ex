@@ -11,6 +11,7 @@ defmodule Mcpd.Tally do
 
   @usage_below 2
   @call_below 3
+  @call_fields ~w(model provider usage response_id start_time end_time)a
 
   @spec enter(t() | nil, :atomics.atomics_ref(), String.t() | nil) :: t() | nil
   def enter(nil, _flags, _kind), do: nil
@@ -25,7 +26,7 @@ defmodule Mcpd.Tally do
     if call?, do: mark_wrappers(outer)
 
     if :atomics.get(flags, if(call?, do: @call_below, else: @usage_below)) == 0 do
-      send(tally.attempt, {:spent, Map.take(fields, [:model, :provider, :usage, :response_id])})
+      send(tally.attempt, {:spent, Map.take(fields, @call_fields)})
       Map.merge(fields, %{run_id: tally.run_id, step_id: tally.step_id})
     else
       fields

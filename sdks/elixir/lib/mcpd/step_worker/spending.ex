@@ -7,17 +7,12 @@ defmodule Mcpd.StepWorker.Spending do
   @type t :: %__MODULE__{}
 
   @max_calls 10_000
+  @reported [:model, :provider, :usage]
 
   @spec apply_message(t(), {:spent | :model | :override, map()}) :: t()
   def apply_message(spending, {:spent, call}) do
-    # Two spans with one response id describe one call.
-    id = call[:response_id]
-
-    calls =
-      if id, do: Enum.reject(spending.calls, &(&1[:response_id] == id)), else: spending.calls
-
     last = if call[:model], do: Map.take(call, [:model, :provider]), else: spending.last
-    %{spending | calls: [call | calls], last: last}
+    %{spending | calls: add_call(spending.calls, call), last: last}
   end
 
   def apply_message(spending, {:model, last}), do: %{spending | last: last}
@@ -30,7 +25,7 @@ defmodule Mcpd.StepWorker.Spending do
   def report(%{calls: [], override: nil} = spending), do: spending.last
 
   def report(%{override: nil} = spending) do
-    calls = spending.calls |> Enum.reverse() |> Enum.map(&Map.delete(&1, :response_id))
+    calls = spending.calls |> Enum.reverse() |> Enum.map(&Map.take(&1, @reported))
     Map.merge(spending.last, %{usage: sum(calls), calls: within_limit(calls)})
   end
 
@@ -39,6 +34,17 @@ defmodule Mcpd.StepWorker.Spending do
     |> Map.put(:usage, sum(spending.calls))
     |> merge(spending.override, fn _old, new -> new end)
   end
+
+  # Calls that share a response id and overlap are one, and the last to start counts. The id alone
+  # proves nothing, since caches and local servers repeat them.
+  defp add_call(calls, %{response_id: id} = call) do
+    {same, others} =
+      Enum.split_with(calls, &(&1[:response_id] == id and &1.end_time > call.start_time))
+
+    [Enum.max_by([call | same], & &1.start_time) | others]
+  end
+
+  defp add_call(calls, call), do: [call | calls]
 
   defp within_limit(calls) when length(calls) <= @max_calls, do: calls
 
