@@ -38,6 +38,11 @@ struct Settings {
     #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
     demo: Option<bool>,
 
+    /// Let callers move the time of runs forward, with POST /api/v1/clock/advance; only for data that you throw away
+    #[arg(long, env = "MCPD_TEST_CLOCK", num_args = 0..=1, require_equals = true, default_missing_value = "true")]
+    #[arg(value_name = "BOOL", value_parser = BoolishValueParser::new(), hide_possible_values = true)]
+    test_clock: Option<bool>,
+
     /// The largest request, after decompression [default: 64 MiB]
     #[arg(long, env = "MCPD_MAX_REQUEST_BYTES", value_name = "BYTES")]
     max_request_bytes: Option<NonZeroU32>,
@@ -70,6 +75,7 @@ pub struct Config {
     pub limits: Limits,
     pub stale_after: Duration,
     pub runs: mcpd_runs::Settings,
+    pub server: mcpd_server::Options,
 }
 
 impl ServeArguments {
@@ -85,6 +91,7 @@ impl ServeArguments {
                 .context("this user has no home directory; choose a place for the data with --data-dir")?,
             listen: listen.unwrap_or_else(|| DEFAULT_ADDRESSES.map(str::to_owned).into()),
             demo: given.demo.or(file.demo).unwrap_or(false),
+            server: mcpd_server::Options { test_clock: given.test_clock.or(file.test_clock).unwrap_or(false) },
             limits: Limits {
                 max_request_bytes: size(given.max_request_bytes, file.max_request_bytes, defaults.max_request_bytes),
                 max_record_bytes: size(given.max_record_bytes, file.max_record_bytes, defaults.max_record_bytes),

@@ -52,6 +52,9 @@ async fn serve(config: &Config, dir: &DataDir, telemetry: Arc<Telemetry>, run_st
         listeners.push(listener);
     }
     writeln!(banner, "Data is in {}", dir.path().display())?;
+    if config.server.test_clock {
+        writeln!(banner, "The test clock is on: any caller can move the time of runs forward")?;
+    }
     if config.demo {
         load_demo(&telemetry).await.context("cannot load the demo")?;
         demo::runs::act_out(run_store.clone(), demo::PROJECT.parse()?, Timestamp::now())
@@ -71,7 +74,7 @@ async fn serve(config: &Config, dir: &DataDir, telemetry: Arc<Telemetry>, run_st
     tokio::spawn(Arc::clone(&runs).keep_sending_spans(Arc::clone(&telemetry)));
     // The daemon serves whether or not anyone reads its output.
     _ = std::io::stdout().write_all(banner.as_bytes());
-    mcpd_server::serve(listeners, telemetry, runs, stop).await;
+    mcpd_server::serve(listeners, telemetry, runs, config.server, stop).await;
     Ok(())
 }
 

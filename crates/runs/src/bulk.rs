@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mcpd_model::{Budget, BulkAction, BulkReply, ProjectName, RunStatus, Timestamp, Window};
+use mcpd_model::{Budget, BulkAction, BulkReply, ProjectName, RunStatus, Window};
 use mcpd_telemetry::filter::Filter;
 use mcpd_telemetry::pricing::PriceBook;
 use mcpd_telemetry::query::Sort;
@@ -48,7 +48,7 @@ impl Runs {
         let (command, mut reply) = (Arc::new(command), BulkReply::default());
         let mut query = RunQuery {
             project: command.project.clone(),
-            window: Window { to: command.window.to.min(Timestamp::now()), ..command.window },
+            window: Window { to: command.window.to.min(self.clock.now()), ..command.window },
             filter: Filter::All(vec![eligible(command.action), command.filter.clone()]),
             sort: Sort::OLDEST_FIRST,
             limit: RUNS_PER_PAGE,

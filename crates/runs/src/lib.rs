@@ -4,6 +4,7 @@
 //! [`Engine`] puts many into one transaction, and [`Runs`] gives it a thread and a clock.
 
 mod bulk;
+mod clock;
 pub mod cron;
 pub mod definition;
 mod engine;

@@ -14,6 +14,7 @@ use mcpd_telemetry::query::Sort;
 use mcpd_telemetry::{Error, Result, Telemetry};
 use tokio::sync::{Mutex, oneshot};
 
+use crate::clock::Clock;
 use crate::engine::{Engine, Job, Settings, Shared};
 use crate::filter::RunTerm;
 use crate::machine::Transition;
@@ -46,6 +47,7 @@ pub struct Runs {
     running: Option<(SyncSender<Job>, JoinHandle<()>)>,
     store: Arc<dyn RunStore>,
     shared: Arc<Shared>,
+    pub(crate) clock: Clock,
     sending_spans: Mutex<()>,
 }
 
@@ -54,11 +56,16 @@ impl Runs {
         let (shared, (jobs, waiting)) = (Arc::new(Shared::new(settings)), sync_channel(MAX_WAITING_JOBS));
         // The hasher's keys come from the system, so no two starts give the same ids.
         let engine = Engine::new(Arc::clone(&store), Arc::clone(&shared), RandomState::new().hash_one(0));
-        let thread = std::thread::Builder::new().name("runs".into()).spawn(move || drive(engine, &waiting));
+        let clock = Clock::default();
+        let thread = std::thread::Builder::new().name("runs".into()).spawn({
+            let clock = clock.clone();
+            move || drive(engine, &clock, &waiting)
+        });
         Self {
             running: Some((jobs, thread.expect("a thread can start"))),
             store,
             shared,
+            clock,
             sending_spans: Mutex::new(()),
         }
     }
@@ -72,9 +79,9 @@ impl Runs {
     }
 
     pub async fn poll(&self, project: ProjectName, poll: Poll) -> Result<Vec<Lease>> {
-        let job = Job::poll(project.clone(), poll.clone(), Timestamp::now())?;
-        self.shared.workers.begin_poll(&project, &poll, Timestamp::now());
-        let mut presence = Presence { shared: &self.shared, project, worker_id: poll.worker_id, was_answered: false };
+        let job = Job::poll(project.clone(), poll.clone(), self.clock.now())?;
+        self.shared.workers.begin_poll(&project, &poll, self.clock.now());
+        let mut presence = Presence { runs: self, project, worker_id: poll.worker_id, was_answered: false };
         let leases = self.submit(job).await;
         presence.was_answered = true;
         leases
@@ -95,7 +102,7 @@ impl Runs {
 
     /// Blocks.
     pub fn read<T>(&self, read: impl FnOnce(&Viewer) -> Result<T>) -> Result<T> {
-        Viewer::read(&*self.store, &self.shared, Timestamp::now(), read)
+        Viewer::read(&*self.store, &self.shared, self.clock.now(), read)
     }
 
     pub(crate) async fn read_async<T: Send + 'static>(
@@ -140,7 +147,7 @@ impl Runs {
     }
 
     pub fn workers(&self, project: &ProjectName) -> Vec<Worker> {
-        self.shared.workers.list(project, Timestamp::now())
+        self.shared.workers.list(project, self.clock.now())
     }
 
     /// Keeps the traces of runs up to date, for ever. Runs go on while it is behind.
@@ -184,7 +191,7 @@ impl Drop for Runs {
 
 /// A poll in progress. It is dropped early when the worker hangs up.
 struct Presence<'a> {
-    shared: &'a Shared,
+    runs: &'a Runs,
     project: ProjectName,
     worker_id: String,
     was_answered: bool,
@@ -192,14 +199,14 @@ struct Presence<'a> {
 
 impl Drop for Presence<'_> {
     fn drop(&mut self) {
-        self.shared.workers.end_poll(&self.project, &self.worker_id, self.was_answered, Timestamp::now());
+        self.runs.shared.workers.end_poll(&self.project, &self.worker_id, self.was_answered, self.runs.clock.now());
     }
 }
 
-fn drive(mut engine: Engine, waiting: &Receiver<Job>) {
+fn drive(mut engine: Engine, clock: &Clock, waiting: &Receiver<Job>) {
     let (mut rest_at, mut was_lone_job) = (None, false);
     loop {
-        let until_turn = Duration::from_nanos(engine.next_turn().nanos_since(Timestamp::now()).max(0).unsigned_abs());
+        let until_turn = Duration::from_nanos(engine.next_turn().nanos_since(clock.now()).max(0).unsigned_abs());
         let until_rest = rest_at.map_or(MAX_SLEEP, |at: Instant| at.saturating_duration_since(Instant::now()));
         let soon = if was_lone_job && !until_turn.is_zero() { linger(waiting) } else { None };
         let jobs: Vec<Job> = match soon.map_or_else(|| waiting.recv_timeout(until_turn.min(until_rest)), Ok) {
@@ -213,7 +220,7 @@ fn drive(mut engine: Engine, waiting: &Receiver<Job>) {
             Err(RecvTimeoutError::Disconnected) => return,
         };
         was_lone_job = jobs.len() == 1;
-        engine.turn(Timestamp::now(), jobs);
+        engine.turn(clock.now(), jobs);
         rest_at = Some(Instant::now() + REST_AFTER);
     }
 }

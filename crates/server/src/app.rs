@@ -17,8 +17,15 @@ use crate::error::{ApiError, ApiResult};
 const MAX_READS: usize = 16;
 const MAX_RUN_READS: usize = 4;
 
+/// What the daemon's settings decide about serving.
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub test_clock: bool,
+}
+
 #[derive(Clone)]
 pub struct App {
+    pub options: Options,
     pub telemetry: Arc<Telemetry>,
     pub runs: Arc<Runs>,
     pub budget: Budget,
@@ -33,11 +40,12 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(telemetry: Arc<Telemetry>, runs: Arc<Runs>, stop: CancellationToken) -> Self {
+    pub fn new(telemetry: Arc<Telemetry>, runs: Arc<Runs>, options: Options, stop: CancellationToken) -> Self {
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             budget: Budget::new(telemetry.limits().max_request_bytes),
             command_budget: Budget::new(telemetry.limits().max_request_bytes),
+            options,
             telemetry,
             runs,
             stop,

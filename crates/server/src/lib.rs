@@ -26,14 +26,21 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 pub use self::api::openapi;
 use self::app::App;
+pub use self::app::Options;
 use self::error::ApiError;
 
 /// How long the requests in flight get to finish once the daemon is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Serves everything on every listener until `stop` is cancelled.
-pub async fn serve(listeners: Vec<TcpListener>, telemetry: Arc<Telemetry>, runs: Arc<Runs>, stop: CancellationToken) {
-    let router = router(App::new(telemetry, runs, stop.clone()));
+pub async fn serve(
+    listeners: Vec<TcpListener>,
+    telemetry: Arc<Telemetry>,
+    runs: Arc<Runs>,
+    options: Options,
+    stop: CancellationToken,
+) {
+    let router = router(App::new(telemetry, runs, options, stop.clone()));
     let mut servers = JoinSet::new();
     for listener in listeners {
         let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));

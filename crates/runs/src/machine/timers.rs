@@ -47,6 +47,19 @@ impl Transition<'_> {
         Ok(())
     }
 
+    /// Goes forward by at most `most_ns`, and returns by how much. `None` when there is no time left and nothing due.
+    pub(crate) fn skip_to_next_timer(&mut self, most_ns: i64) -> Result<Option<i64>> {
+        // A live lease is renewed with each skip, so its timer would always be the next.
+        let has_leases = !self.tx.in_line(&Line::leased(), 1)?.is_empty();
+        let until_next = self.tx.next_due()?.filter(|_| !has_leases).map(|due| due.nanos_since(self.now).max(0));
+        let skipped = until_next.map_or(most_ns, |nanos| nanos.min(most_ns));
+        self.now = self.now.plus_nanos(skipped);
+        if skipped > 0 {
+            self.refresh_leases()?;
+        }
+        Ok((most_ns > 0 || until_next == Some(0)).then_some(skipped))
+    }
+
     /// Returns whether there may be more to forget.
     pub(crate) fn sweep(&mut self) -> Result<bool> {
         const AT_ONCE: usize = 500;

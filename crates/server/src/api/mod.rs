@@ -1,6 +1,7 @@
 //! The routes under `/api/v1`, and the OpenAPI document that is generated from them.
 
 mod analytics;
+mod clock;
 mod export;
 mod ingest;
 mod leases;
@@ -14,7 +15,7 @@ mod tail;
 mod traces;
 mod workflows;
 
-use axum::routing::get;
+use axum::routing::{get, post};
 use axum::{Json, Router};
 use mcpd_model::ErrorBody;
 use utoipa::OpenApi;
@@ -92,6 +93,7 @@ fn routes() -> OpenApiRouter<App> {
 
 pub fn router() -> Router<App> {
     Router::from(routes())
+        .route("/api/v1/clock/advance", post(clock::advance))
         .route("/api/v1/openapi.json", get(async || Json(openapi())))
         .route("/api/v1/workflow.schema.json", get(async || Json(mcpd_runs::definition::json_schema())))
 }

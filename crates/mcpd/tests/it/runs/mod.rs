@@ -3,6 +3,7 @@
 mod blocks;
 mod budgets;
 mod cli;
+mod clock;
 mod crashes;
 mod events;
 mod flow;
