@@ -8,6 +8,7 @@ root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/mcpd
 rust_version=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$root/Cargo.toml")
 python_version=3.11
+node_version=20.19
 
 # Outside the checkout, so that a fresh clone does not rebuild every dependency.
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$cache/target}
@@ -91,21 +92,40 @@ python_works() {
     at_least "$version" "$python_version"
 }
 
-# Activates a virtual environment that holds requirements.txt, rebuilding it when that file has changed.
-need_python() {
-  local venv=$cache/venv
-  if ! cmp -s "$root/requirements.txt" "$venv/requirements.txt" || ! "$venv/bin/python" -c '' 2>/dev/null; then
-    if ! python_works && ! from_conda "python-$python_version" "python=$python_version"; then
-      say "No Python $python_version or newer with venv." \
-        "Install it, or install micromamba and this script will fetch it."
-      return 1
-    fi
-    say "Installing requirements.txt into $venv"
-    python3 -m venv --clear "$venv" &&
-      "$venv/bin/python" -m pip install --quiet --no-cache-dir --requirement "$root/requirements.txt" >&2 &&
-      cp "$root/requirements.txt" "$venv/requirements.txt" || return
+# make_venv FOLDER REQUIREMENTS: makes a virtual environment, and again when its requirements have changed.
+make_venv() {
+  local venv=$1 requirements=$2
+  cmp -s "$requirements" "$venv/requirements.txt" && "$venv/bin/python" -c '' 2>/dev/null && return
+  if ! python_works && ! from_conda "python-$python_version" "python=$python_version"; then
+    say "No Python $python_version or newer with venv." \
+      "Install it, or install micromamba and this script will fetch it."
+    return 1
   fi
-  PATH=$venv/bin:$PATH
+  say "Installing ${requirements#"$root"/} into $venv"
+  python3 -m venv --clear "$venv" &&
+    "$venv/bin/python" -m pip install --quiet --no-cache-dir --requirement "$requirements" >&2 &&
+    cp "$requirements" "$venv/requirements.txt"
+}
+
+need_python() {
+  make_venv "$cache/venv" "$root/requirements.txt" && PATH=$cache/venv/bin:$PATH
+}
+
+node_works() {
+  local version
+  version=$(node --version 2>/dev/null) && at_least "${version#v}" "$node_version" && have npm
+}
+
+need_node() {
+  node_works || from_conda node-22 nodejs=22 && return
+  say "No Node $node_version or newer with npm. Install it, or install micromamba and this script will fetch it."
+  return 1
+}
+
+# npm_install FOLDER: installs its locked packages, and again when the lock has changed.
+npm_install() {
+  [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] ||
+    npm ci --prefix "$1" --prefer-offline --no-audit --no-fund >&2
 }
 
 # Cargo tells stale from fresh by file times alone, so it would take another checkout's newer build for this one's.
