@@ -1,0 +1,1 @@
+"""Traces the clients of model providers, without importing their packages."""

@@ -1,0 +1,55 @@
+import asyncio
+import threading
+from datetime import timedelta
+
+import mcpd
+from mcpd import flow
+from mcpd.testing import Daemon
+
+
+def test_a_seven_day_wait_passes_on_the_test_clock():
+    wait = flow.wait_for("approval", event="approved", timeout=timedelta(days=7), on_timeout="continue")
+    workflow = mcpd.Workflow("w", [wait, flow.step("escalate", lambda step: step.input)])
+    with Daemon() as daemon, mcpd.Worker(workflow, client=daemon.client):
+        run_id = daemon.client.start_run("w", input="late").run_id
+        daemon.advance(timedelta(days=6))
+        assert daemon.client.get_run(run_id).status == "waiting"
+        daemon.advance(timedelta(days=1))
+        assert daemon.client.wait_run(run_id, 60).output == "late"
+
+
+def test_one_worker_serves_functions_and_coroutines_and_keeps_checkpoints(client):
+    def flaky(step):
+        saved = step.checkpoint("first", lambda: (step.attempt,))
+        if step.attempt == 1:
+            raise mcpd.Retryable("busy", after=0.001)
+        return saved
+
+    async def double(step):
+        return await asyncio.sleep(0, step.prior["flaky"] * 2)
+
+    with mcpd.Worker(mcpd.Workflow("w", [flow.step(flaky), flow.step(double)])):
+        run_id = client.start_run("w").run_id
+        assert [entry.type for entry in client.watch_run(run_id)][-1] == "run_completed"
+    assert client.get_run(run_id).output == [1, 1]
+
+
+def test_a_cancel_stops_a_plain_function(client):
+    started, results = threading.Event(), []
+
+    def wait(step):
+        started.set()
+        step.sleep(600)
+
+    workflow = mcpd.Workflow("w", [flow.step(wait, lease=1.5)])
+    with mcpd.Worker(workflow, on_step_end=lambda _, result: results.append(result)):
+        run_id = client.start_run("w").run_id
+        started.wait(60)
+        client.cancel_run(run_id)
+    assert [result.error.reason for result in results] == ["cancelled"]
+
+
+def test_an_output_with_no_json_form_fails_its_step(client):
+    with mcpd.Worker(mcpd.Workflow("w", [flow.step("a", lambda _: object())])):
+        run = client.wait_run(client.start_run("w").run_id, 60)
+    assert (run.status, "no JSON form" in run.error.message) == ("failed", True)
