@@ -1,0 +1,67 @@
+//! The caller's time to start and end a span with a 1 KB string, here and with the OpenTelemetry SDK.
+//!
+//! Both batch to an exporter that discards. They take turns, and a burst is smaller than either queue and is flushed
+//! off the clock, so neither gains by dropping spans.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use mcpd_sdk::types::Batch;
+use mcpd_sdk::{BoxError, Client, Sink};
+use opentelemetry::KeyValue;
+use opentelemetry::trace::{Span, Tracer, TracerProvider};
+use opentelemetry_sdk::error::OTelSdkResult;
+use opentelemetry_sdk::trace::{SdkTracerProvider, SpanData, SpanExporter};
+
+const BURST: usize = 2_000;
+const ROUNDS: usize = 201;
+
+#[derive(Debug)]
+struct Discard;
+
+impl Sink for Discard {
+    fn export(&self, _: Batch) -> Result<(), BoxError> {
+        Ok(())
+    }
+}
+
+impl SpanExporter for Discard {
+    async fn export(&self, _: Vec<SpanData>) -> OTelSdkResult {
+        Ok(())
+    }
+}
+
+fn main() -> Result<(), BoxError> {
+    let input = "x".repeat(1024);
+    let client = Client::builder().sink(Discard).build();
+    let provider = SdkTracerProvider::builder().with_batch_exporter(Discard).build();
+    let tracer = provider.tracer("bench");
+
+    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    for _ in 0..ROUNDS {
+        ours.push(nanos_each(|| client.span("work").input(black_box(&input)).start().end()));
+        client.flush().wait()?;
+        theirs.push(nanos_each(|| {
+            let mut span = tracer.start("work");
+            span.set_attribute(KeyValue::new("input", black_box(&input).clone()));
+            span.end();
+        }));
+        provider.force_flush()?;
+    }
+    assert!(client.stats().exported >= ROUNDS * BURST, "spans were lost");
+    report("mcpd", ours);
+    report("OpenTelemetry", theirs);
+    Ok(())
+}
+
+fn nanos_each(span: impl Fn()) -> u128 {
+    let began = Instant::now();
+    (0..BURST).for_each(|_| span());
+    began.elapsed().as_nanos() / BURST as u128
+}
+
+fn report(name: &str, mut nanos: Vec<u128>) {
+    nanos.sort_unstable();
+    let [low, median, high] = [1, 2, 3].map(|quartile| nanos[ROUNDS * quartile / 4]);
+    println!("{name:14}{median:5} ns a span (quartiles {low} and {high})");
+}
