@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import Any
 
 import mcpd
+
 from conformance.adapters.python.ops import Adapter
 
 

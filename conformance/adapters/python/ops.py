@@ -13,8 +13,9 @@ from datetime import datetime
 from typing import Any
 
 import mcpd
-from conformance.adapters.python.everything import EVERYTHING
 from mcpd import flow
+
+from conformance.adapters.python.everything import EVERYTHING
 
 Command = dict[str, Any]
 

@@ -93,7 +93,7 @@ def test_pydantic_ai_trips_a_budget_and_costs_once(
 
 @pytest.mark.parametrize(
     "case",
-    ["anthropic-sdk", "openinference-anthropic", "openinference-openai", "pydantic-ai-openai", "traceloop-anthropic"],
+    ["anthropic-sdk", "openinference-anthropic", "openinference-openai", "pydantic-ai-openai", "litellm-v2-anthropic"],
 )
 def test_usage_is_read_as_the_daemon_reads_it(case):
     read = {}

@@ -2,6 +2,9 @@ import asyncio
 import logging
 import subprocess
 import sys
+import threading
+import weakref
+from contextlib import aclosing
 from dataclasses import dataclass
 from datetime import date
 
@@ -117,3 +120,38 @@ def test_streamed_replies_are_read_with_and_without_asyncio(client):
     span.end()
     client.flush()
     assert span.trace_id.encode() in asyncio.run(export()) == b"".join(client.export())
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_tail_gives_records_as_they_arrive(client, is_async):
+    seen = threading.Event()
+
+    def keep_logging():
+        while not seen.wait(0.02):
+            client.log("info", "news")
+            client.flush()
+
+    async def first():
+        async with aclosing(client.aio.tail("logs")) as events:
+            return await anext(events)
+
+    threading.Thread(target=keep_logging).start()
+    try:
+        event = asyncio.run(first()) if is_async else next(client.tail("logs"))
+    finally:
+        seen.set()
+    assert (event.record["message"], bool(event.cursor)) == ("news", True)
+
+
+def test_a_dropped_client_is_collected_once_it_has_sent_its_span():
+    sent = threading.Event()
+
+    def sink(batch):
+        sent.set()
+
+    collected = threading.Event()
+    weakref.finalize(sink, collected.set)
+    mcpd.Client(sink=sink, flush_interval=0.01).span("a").end()
+    del sink
+    assert sent.wait(60)
+    assert collected.wait(60)

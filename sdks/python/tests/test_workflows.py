@@ -1,6 +1,10 @@
 import asyncio
+import subprocess
+import sys
 import threading
 from datetime import timedelta
+
+import pytest
 
 import mcpd
 from mcpd import flow
@@ -53,3 +57,23 @@ def test_an_output_with_no_json_form_fails_its_step(client):
     with mcpd.Worker(mcpd.Workflow("w", [flow.step("a", lambda _: object())])):
         run = client.wait_run(client.start_run("w").run_id, 60)
     assert (run.status, "no JSON form" in run.error.message) == ("failed", True)
+
+
+@pytest.mark.parametrize("serve", ["mcpd.Worker(workflow).run()", "asyncio.run(mcpd.AsyncWorker(workflow).run())"])
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGINT"])
+def test_a_signal_drains_a_worker(client, environment, serve, name):
+    script = f"""
+import asyncio, os, signal, mcpd
+signal.signal(signal.SIGINT, signal.default_int_handler)
+async def body(step):
+    await asyncio.sleep(0.2)
+    os.kill(os.getpid(), signal.{name})
+    return await asyncio.sleep(0.3, "drained")
+workflow = mcpd.Workflow("w", [mcpd.flow.step(body)])
+mcpd.default_client().register_workflow("w", workflow)
+mcpd.default_client().start_run("w")
+{serve}
+"""
+    subprocess.run([sys.executable, "-c", script], env=environment, capture_output=True, timeout=60)
+    [run] = client.list_runs().items
+    assert client.get_run(run.run_id).output == "drained"

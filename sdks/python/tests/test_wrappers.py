@@ -2,6 +2,7 @@ import asyncio
 import gc
 import inspect
 import json
+import queue
 
 import anthropic
 import openai
@@ -118,3 +119,18 @@ def test_an_embedding_has_its_tokens_and_not_its_vector(llm, ended):
     assert [(span.kind, span.usage.input_tokens, span.output) for span in ended()] == [
         ("embedding", 13, {"embeddings": 1})
     ]
+
+
+def test_a_budget_stops_a_plain_function_at_its_next_call(client, llm, served):
+    model, results = connect(llm, "chat"), queue.SimpleQueue()
+
+    def runaway(step):
+        while True:
+            model.chat.completions.create(**CHAT)
+
+    workflow = mcpd.Workflow("w", [mcpd.flow.agent(runaway)], budget=mcpd.Budget(max_tokens=2_000))
+    with mcpd.Worker(workflow, on_step_end=lambda _, result: results.put(result)):
+        run_id = client.start_run("w").run_id
+        assert results.get(timeout=60).error.reason == "budget_exceeded"
+    run = client.get_run(run_id)
+    assert (run.status, run.usage.input_tokens) == ("paused", sum(call.reply.usage.input for call in served))

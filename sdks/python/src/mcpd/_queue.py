@@ -10,6 +10,7 @@ import time
 import weakref
 from collections import deque
 from dataclasses import dataclass
+from functools import partial
 from typing import Protocol
 
 from mcpd._context import random_bits
@@ -98,6 +99,8 @@ class Queue:
                 if self._is_closed or size > MAX_QUEUE_BYTES:
                     self._dropped += 1
                     return
+                if not entries:
+                    _process.mark_busy(self)
                 entries.append(entry)
             self._bytes += size - entry._queued_size
             entry._queued_size = size
@@ -105,7 +108,8 @@ class Queue:
                 self._pop()
                 self._dropped += 1
             if not self._has_timer:
-                self._start_timer()
+                self._has_timer = True
+                _process.scheduler.call_later(settings.flush_interval, partial(_tick, weakref.ref(self)))
             if len(entries) >= settings.max_batch or self._bytes >= MAX_BATCH_BYTES:
                 self._start_draining()
 
@@ -146,11 +150,6 @@ class Queue:
             warn("records were lost at shutdown", lost)
         return self._failed == failed
 
-    def _tick(self) -> None:
-        with self._lock:
-            self._has_timer = False
-            self._hurry()
-
     def _drain(self) -> None:
         while entries := self._take():
             failed, is_given_up = 0, False
@@ -185,8 +184,6 @@ class Queue:
                 self._settled.notify_all()
                 if not entries:
                     _process.busy.discard(self)
-                    # So that the next entry makes the queue busy again.
-                    self._has_timer = False
             return taken
 
     # The methods below need the lock.
@@ -213,25 +210,13 @@ class Queue:
             self._is_draining = True
             _process.scheduler.call_later(0, self._drain)
 
-    def _start_timer(self) -> None:
-        self._has_timer = True
-        _process.mark_busy(self)
-        if self not in _process.timed:
-            _process.timed.add(self)
-            _process.scheduler.call_later(self._settings.flush_interval, _Timer(self))
 
-
-class _Timer:
-    """Holds its queue weakly, so that a long interval does not keep a dropped client that has nothing to send."""
-
-    def __init__(self, queue: Queue) -> None:
-        self._queue = weakref.ref(queue)
-
-    def __call__(self) -> None:
-        if queue := self._queue():
-            with queue._lock:
-                _process.timed.discard(queue)
-                queue._tick()
+def _tick(reference: weakref.ref[Queue]) -> None:
+    """A timer holds its queue weakly, so that a long interval does not keep a dropped client with nothing to send."""
+    if queue := reference():
+        with queue._lock:
+            queue._has_timer = False
+            queue._hurry()
 
 
 class _Process:
@@ -246,7 +231,6 @@ class _Process:
         self.scheduler = Scheduler()
         # This keeps a dropped client's queue until it has sent what it holds.
         self.busy: set[Queue] = set()
-        self.timed: weakref.WeakSet[Queue] = weakref.WeakSet()
         self._has_recorded = False
         for queue in self.queues:
             queue._reset()
@@ -256,7 +240,7 @@ class _Process:
         if not self._has_recorded:
             self._has_recorded = True
             # A child of `multiprocessing` leaves by `os._exit`, and runs only that module's own finalizers.
-            if util := sys.modules.get("multiprocessing.util"):
+            if (util := sys.modules.get("multiprocessing.util")) and util.process.parent_process():
                 util.Finalize(None, self.flush, exitpriority=-100)
 
     def flush(self) -> None:
@@ -265,7 +249,9 @@ class _Process:
         for queue in queues:
             queue.flush(0)
         for queue in queues:
-            queue.close(max(began + queue._settings.timeout - time.monotonic(), 0))
+            queue.flush(max(began + queue._settings.timeout - time.monotonic(), 0))
+            if lost := queue.stats().queued:
+                warn("records were lost at exit", f"{lost} could not be sent to {queue._settings.endpoint} in time")
 
 
 _process = _Process()

@@ -48,6 +48,8 @@ class Scheduler:
     def _serve(self) -> None:
         while job := self._next_job():
             job()
+            # Or this thread would keep the job's client alive while it waits for the next.
+            del job
             with self._changed:
                 self._idle += 1
 

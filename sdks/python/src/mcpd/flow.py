@@ -203,7 +203,8 @@ def _work(kind: str | None, id: str | Body, body: Body | None, options: StepOpti
     if unknown := options.keys() - StepOptions.__annotations__.keys():
         raise TypeError(f"unknown option {min(unknown)!r}: expected one of {', '.join(StepOptions.__annotations__)}")
     if not isinstance(id, str):
-        id, body = getattr(id, "__name__", ""), id
+        body = id
+        id = str(getattr(body, "__name__", ""))
         if not id.isidentifier():
             raise TypeError(f"{body!r} has no name to use as an id: give one first, as in step('send', body)")
     retry, undo = options.get("retry"), options.get("compensate")

@@ -20,7 +20,8 @@ RESPONSE_KEYS = ("gen_ai.response.id", "ai.response.id")
 
 # A step's report tells only these kinds apart. Any other that is named is not a model call.
 _KINDS = {
-    "model_generation": "chat text_completion generate_content completion acompletion responses llm dogenerate dostream",
+    "model_generation": "chat text_completion generate_content completion acompletion responses llm "
+    "dogenerate dostream",
     "embedding": "embeddings embedding aembedding embed embedmany doembed",
     "tool_call": "execute_tool tool toolcall",
     "agent_run": "invoke_agent invoke_workflow agent_step invoke_node execute_task plan agent chain workflow task "
