@@ -38,6 +38,31 @@ test("a script does not wait for a daemon that is not there", async () => {
   assert.match(stderr, /ECONNREFUSED/);
 });
 
+test("model calls that are read late, dropped or left open at exit all have their spans ended", async () => {
+  const script = `
+    import { setTimeout } from "node:timers/promises";
+    import { wrapOpenAI } from "@mcpd/sdk";
+    import OpenAI from "openai";
+    const mcpd = new Mcpd();
+    const { responses } = wrapOpenAI(new OpenAI());
+    async function collectUntilEnded(count) {
+      do await setTimeout(20).then(gc).then(() => mcpd.flush());
+      while ((await mcpd.listSpans({ q: "-status:running" })).items.length < count);
+    }
+    const late = responses.create({ model: "late", input: "Hi" });
+    await responses.create({ model: "dropped", input: "Hi", stream: true }).then(() => {});
+    await collectUntilEnded(2);
+    await collectUntilEnded(2);
+    console.log((await late).model);
+    globalThis.open = await responses.create({ model: "open", input: "Hi", stream: true });`;
+  const settings = { MCPD_ENDPOINT: endpoint, MCPD_PROJECT: "unread" };
+  const variables = { ...settings, OPENAI_BASE_URL: `${llm.url}/v1`, OPENAI_API_KEY: "mock" };
+  assert.deepEqual(await node(["--expose-gc", ...esm(script)], variables), { status: 0, stdout: "late\n", stderr: "" });
+  const { items } = await new Mcpd({ endpoint, project: "unread" }).listSpans();
+  const statuses = Object.fromEntries(items.map((span) => [span.model, span.status]));
+  assert.deepEqual(statuses, { late: "ok", dropped: "cancelled", open: "cancelled" });
+});
+
 test("a missing daemon binary is named", async () => {
   await assert.rejects(startTestDaemon({ binary: "/no/such/mcpd" }), /cannot start \/no\/such\/mcpd.*MCPD_BIN/);
 });

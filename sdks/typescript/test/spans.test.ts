@@ -6,7 +6,7 @@ import { activeSpan, Mcpd, parseJson, RetryableError, stringifyJson, traceparent
 import { parents, recording } from "./support.js";
 
 for (const manner of ["sync", "async"]) {
-  test(`a span in a ${manner} generator lasts the whole stream, and has only its own children`, async () => {
+  test(`a span in a generator (${manner}) lasts the whole stream, and has only its own children`, async () => {
     const { mcpd, spans } = recording();
     function* chunks() {
       for (const n of [1, 2, 3]) yield mcpd.span(`chunk ${n}`, () => n);

@@ -24,6 +24,9 @@ interface ApiStream {
 /** Ends the calls whose promise or stream was dropped unread. */
 const dropped = new FinalizationRegistry<Call>((call) => call.abandon());
 
+/** Some versions of Node cancel a response's body when its copy is collected, so the copy must live as long. */
+const copies = new WeakMap<Response, Response>();
+
 /** Replaces a property, without making it show where it did not. */
 export function patch(target: object, name: PropertyKey, value: unknown): void {
   Object.defineProperty(target, name, { value, writable: true, configurable: true });
@@ -69,10 +72,9 @@ function observePromise(promise: ApiPromise, call: Call): void {
     if (isParsed) return;
     // A copy of a stream would keep the download going after the caller had cancelled it.
     if (call.isStream) return isRaw ? call.finish() : dropped.register(promise, call, call);
-    return response
-      .clone()
-      .json()
-      .then((value) => call.finish(value));
+    const copy = response.clone();
+    copies.set(response, copy);
+    return copy.json().then((value) => call.finish(value));
   };
 
   const arrival: Promise<Arrival> = promise.responsePromise.then(
