@@ -49,11 +49,11 @@ impl Payload {
         }
     }
 
-    pub fn into_json(self) -> Json {
+    pub fn to_json(&self) -> Json {
         match self {
             Self::Null => Json::default(),
-            Self::Text(text) => Json::of(&text),
-            Self::Encoded(json) => json,
+            Self::Text(text) => Json::of(text),
+            Self::Encoded(json) => json.clone(),
         }
     }
 }

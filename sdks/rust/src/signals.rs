@@ -48,7 +48,7 @@ impl Client {
     /// Drafts a person's opinion: `"up"` or `"down"` for thumbs, a number for a rating, anything for the rest.
     pub fn feedback(&self, kind: FeedbackKind, value: impl Serialize) -> Draft<'_, Feedback> {
         let (trace_id, span_id) = active_ids().unzip();
-        let value = Payload::capture(&self.core, &value).into_json();
+        let value = Payload::capture(&self.core, &value).to_json();
         let feedback = Feedback::new(trace_id.unwrap_or_default(), kind, value);
         self.draft(Feedback { span_id, ..feedback.time(Timestamp::now()) })
     }

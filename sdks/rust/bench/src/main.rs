@@ -4,7 +4,7 @@
 //! off the clock, so neither gains by dropping spans.
 
 use std::hint::black_box;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mcpd_sdk::types::Batch;
 use mcpd_sdk::{BoxError, Client, Sink};
@@ -54,14 +54,24 @@ fn main() -> Result<(), BoxError> {
     Ok(())
 }
 
-fn nanos_each(span: impl Fn()) -> u128 {
-    let began = Instant::now();
+/// By the wall clock, and by this thread's CPU clock, which leaves out the time that other threads had its core.
+fn nanos_each(span: impl Fn()) -> [u128; 2] {
+    let (began, used) = (Instant::now(), thread_time());
     (0..BURST).for_each(|_| span());
-    began.elapsed().as_nanos() / BURST as u128
+    [began.elapsed(), thread_time() - used].map(|time| time.as_nanos() / BURST as u128)
 }
 
-fn report(name: &str, mut nanos: Vec<u128>) {
-    nanos.sort_unstable();
-    let [low, median, high] = [1, 2, 3].map(|quartile| nanos[ROUNDS * quartile / 4]);
-    println!("{name:14}{median:5} ns a span (quartiles {low} and {high})");
+fn thread_time() -> Duration {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a timespec that outlives the call.
+    assert_eq!(unsafe { libc::clock_gettime(libc::CLOCK_THREAD_CPUTIME_ID, &mut time) }, 0);
+    Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
+}
+
+fn report(name: &str, mut rounds: Vec<[u128; 2]>) {
+    for (index, clock) in ["wall", "CPU"].into_iter().enumerate() {
+        rounds.sort_unstable_by_key(|round| round[index]);
+        let [low, median, high] = [1, 2, 3].map(|quartile| rounds[ROUNDS * quartile / 4][index]);
+        println!("{name:14}{clock:5}{median:5} ns a span (quartiles {low} and {high})");
+    }
 }

@@ -55,10 +55,16 @@ impl Core {
     fn assemble(&self, records: Vec<Record>) -> Batch {
         let mut batch = Batch { resource: self.config.origin(), ..Batch::default() };
         batch.spans.reserve(records.iter().filter(|record| !matches!(record, Record::Other(_))).count());
+        // Freed together at the end, which disturbs the allocator of the recording thread less than one by one.
+        let mut spent = Vec::with_capacity(records.len());
         for record in records {
             match record {
                 Record::Started(span) => batch.spans.push(span.to_running()),
-                Record::Ended(span) => batch.spans.push(span.into_ended()),
+                Record::Ended(span) => {
+                    let (data, fields) = span.take_ended();
+                    batch.spans.push(data);
+                    spent.push((fields, span));
+                }
                 Record::Other(add) => add(&mut batch),
             }
         }

@@ -74,10 +74,10 @@ impl Fields {
         mem::replace(self, Self { duration: self.duration, ..Self::default() })
     }
 
-    pub fn write_to(self, span: &mut SpanData) {
-        span.input = self.input.into_json();
-        span.output = self.output.into_json();
-        let Some(details) = self.details else { return };
+    pub fn write_to(&mut self, span: &mut SpanData) {
+        span.input = self.input.to_json();
+        span.output = self.output.to_json();
+        let Some(details) = self.details.take() else { return };
         span.attributes = details.attributes.to_json();
         span.metadata = details.metadata.to_json();
         span.tags = details.tags;

@@ -163,23 +163,24 @@ impl SpanRef {
 
     pub(crate) fn to_running(&self) -> SpanData {
         // Copied out, since the span's owner must not wait for the encoding.
-        let fields = lock(&self.0.fields).clone();
-        self.to_wire(fields).status(Status::Running)
+        let mut fields = lock(&self.0.fields).clone();
+        self.to_wire(&mut fields).status(Status::Running)
     }
 
-    pub(crate) fn into_ended(self) -> SpanData {
-        let fields = lock(&self.0.fields).take();
+    /// Also gives what the span held, for the caller to free when it suits.
+    pub(crate) fn take_ended(&self) -> (SpanData, impl Sized + use<>) {
+        let mut fields = lock(&self.0.fields).take();
         let status = fields.status.clone().filter(|status| *status != Status::Running).unwrap_or(Status::Ok);
         let end_time = self.0.start_time + fields.duration.unwrap_or_default();
         let step = self.0.context.tally.as_ref().filter(|_| fields.is_reported).map(|tally| tally.step());
-        let span = self.to_wire(fields).status(status).end_time(end_time);
+        let span = self.to_wire(&mut fields).status(status).end_time(end_time);
         match step {
-            Some((run_id, step_id)) => span.run_id(run_id).step_id(step_id),
-            None => span,
+            Some((run_id, step_id)) => (span.run_id(run_id).step_id(step_id), fields),
+            None => (span, fields),
         }
     }
 
-    fn to_wire(&self, fields: Fields) -> SpanData {
+    fn to_wire(&self, fields: &mut Fields) -> SpanData {
         let inner = &*self.0;
         let mut span = SpanData::new(self.trace_id(), self.span_id(), &*inner.name, inner.start_time);
         span.kind = Some(inner.kind.clone());
