@@ -188,7 +188,7 @@ class Adapter:
 
             return called
 
-        options = in_seconds(more) | {name: hook(name) for name in HOOKS}
+        options: Command = in_seconds(more) | {name: hook(name) for name in HOOKS}
         built = mcpd.Workflow(workflow, [self.step(**step) for step in steps])
         self.worker = mcpd.AsyncWorker(built, client=self.client, **options)
         await self.worker.start()

@@ -5,7 +5,7 @@ Both batch to an exporter that discards. Rounds alternate, and each ends in a fl
 
 import statistics
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from opentelemetry.sdk.trace import ReadableSpan, TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
@@ -38,14 +38,22 @@ def with_opentelemetry() -> None:
         pass
 
 
+FORMS: dict[str, Callable[[], None]] = {
+    "mcpd, with": with_mcpd,
+    "opentelemetry, with": with_opentelemetry,
+    "mcpd, by hand": lambda: client.span("call", input=PAYLOAD).end(),
+    "opentelemetry, by hand": lambda: tracer.start_span("call", attributes={"input": PAYLOAD}).end(),
+}
+
+
 def main() -> None:
-    micros: dict[str, list[float]] = {"mcpd": [], "opentelemetry": []}
+    micros: dict[str, list[float]] = {name: [] for name in FORMS}
     for _ in range(ROUNDS):
-        for samples, record in zip(micros.values(), (with_mcpd, with_opentelemetry), strict=True):
+        for name, record in FORMS.items():
             began = time.perf_counter()
             for _ in range(SPANS):
                 record()
-            samples.append((time.perf_counter() - began) / SPANS * 1e6)
+            micros[name].append((time.perf_counter() - began) / SPANS * 1e6)
             client.flush()
             provider.force_flush()
     for name, samples in micros.items():

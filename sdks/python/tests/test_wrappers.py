@@ -134,3 +134,14 @@ def test_a_budget_stops_a_plain_function_at_its_next_call(client, llm, served):
         assert results.get(timeout=60).error.reason == "budget_exceeded"
     run = client.get_run(run_id)
     assert (run.status, run.usage.input_tokens) == ("paused", sum(call.reply.usage.input for call in served))
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_an_async_helper_that_is_left_early_is_cancelled_and_lets_go_of_its_connection(llm, served, ended, api):
+    async def leave():
+        async with FORMS["helper-stream"](*APIS[api](connect(llm, api, is_async=True))) as stream:
+            await anext(stream)
+        assert [(span.status, span.response_id) for span in ended()] == [("cancelled", served[0].id)]
+        assert stream._raw_stream.response.is_closed
+
+    asyncio.run(leave())
