@@ -127,6 +127,22 @@ test("a span that outlives its step is not marked, and counts by itself", async 
   assert.deepEqual([run.total_cost, (await traceOf(mcpd, run)).trace.total_cost], [0.0025, 0.005]);
 });
 
+test("counts that the limit on attributes has cut are read from the response", async (t) => {
+  const { tracer } = bridged(t);
+  const details = { prompt_tokens_details: { cached_tokens: 4 } };
+  const openai = { usage: { prompt_tokens: 10, completion_tokens: 2, ...details } };
+  const anthropic = { type: "message", usage: { input_tokens: 100, cache_read_input_tokens: 50, output_tokens: 20 } };
+  const long = workflow("long").step("ask", () => {
+    for (const response of [openai, anthropic]) {
+      const attributes = { "openinference.span.kind": "LLM", "output.value": JSON.stringify(response) };
+      tracer.startSpan("chat", { attributes }).end();
+    }
+  });
+  await serve(t, mcpd, long);
+  const { usage } = await mcpd.waitRun(await mcpd.startRun({ workflow: long }));
+  assert.deepEqual(tokens(usage), [160, 54, 0, 22, 0]);
+});
+
 interface Recorded {
   spanId: string;
   attributes: { key: string; value: object }[];

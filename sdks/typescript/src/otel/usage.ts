@@ -56,23 +56,39 @@ const ATTRIBUTES = {
 
 type Counts = { [Name in keyof typeof ATTRIBUTES]?: number | undefined };
 
-/** Where the Vercel AI SDK keeps, in a provider's metadata, the details that its own attributes may lack. */
+/** Where a provider's own JSON has the counts that a span's attributes may lack. */
 const METADATA: { [Name in keyof Counts]: string[] } = {
-  cacheRead: ["usage.cache_read_input_tokens", "cachedPromptTokens", "usageMetadata.cachedContentTokenCount"],
+  input: ["usage.prompt_tokens", "usage.input_tokens"],
+  output: ["usage.completion_tokens", "usage.output_tokens"],
+  cacheRead: [
+    "usage.cache_read_input_tokens",
+    "usage.prompt_tokens_details.cached_tokens",
+    "usage.input_tokens_details.cached_tokens",
+    "cachedPromptTokens",
+    "usageMetadata.cachedContentTokenCount",
+  ],
   cacheWrite: ["usage.cache_creation_input_tokens", "cacheCreationInputTokens", "usage.cacheWriteInputTokens"],
   cacheWrite1h: ["usage.cache_creation.ephemeral_1h_input_tokens"],
-  reasoning: ["usage.output_tokens_details.thinking_tokens", "reasoningTokens", "usageMetadata.thoughtsTokenCount"],
+  reasoning: [
+    "usage.output_tokens_details.thinking_tokens",
+    "usage.output_tokens_details.reasoning_tokens",
+    "usage.completion_tokens_details.reasoning_tokens",
+    "reasoningTokens",
+    "usageMetadata.thoughtsTokenCount",
+  ],
 };
 
 export function readUsage(attributes: Attributes): Usage | undefined {
   const counts: Counts = {};
-  const providers = providerMetadata(attributes);
+  const response = rawResponse(attributes);
+  const providers = [response, ...providerMetadata(attributes)];
   for (const name of Object.keys(ATTRIBUTES) as (keyof Counts)[]) {
     const inMetadata = providers.flatMap((facts) => (METADATA[name] ?? []).map((path) => dig(facts, path)));
     counts[name] = [...ATTRIBUTES[name].map((key) => attributes[key]), ...inMetadata].map(numeric).find(isCount);
   }
   if (Object.values(counts).every((count) => count === undefined)) return undefined;
-  return combineUsage(undefined, settle(counts, inputExcludesCache(attributes)), override);
+  const excludesCache = dig(response, "type") === "message" || inputExcludesCache(attributes);
+  return combineUsage(undefined, settle(counts, excludesCache), override);
 }
 
 function settle(counts: Counts, excludesCache: boolean): Usage {
@@ -106,13 +122,22 @@ function inputExcludesCache(attributes: Attributes): boolean {
 }
 
 function providerMetadata(attributes: Attributes): unknown[] {
-  const json = attributes["ai.response.providerMetadata"];
   // On the span of a whole loop, it is only the last call's.
-  if (typeof json !== "string" || !/\.do\w+$/.test(String(attributes["ai.operationId"]))) return [];
+  const isCall = /\.do\w+$/.test(String(attributes["ai.operationId"]));
+  return isCall ? Object.values(parsed(attributes["ai.response.providerMetadata"]) ?? {}) : [];
+}
+
+/** In a long conversation, OpenInference's messages use up the SDK's limit on attributes before the counts are set. */
+function rawResponse(attributes: Attributes): unknown {
+  const isCall = /^llm$/i.test(String(attributes["openinference.span.kind"]));
+  return isCall && !ATTRIBUTES.input.some((key) => key in attributes) ? parsed(attributes["output.value"]) : undefined;
+}
+
+function parsed(json: unknown): object | undefined {
   try {
-    return Object.values(JSON.parse(json));
+    return typeof json === "string" ? JSON.parse(json) : undefined;
   } catch {
-    return [];
+    return undefined;
   }
 }
 
