@@ -20,7 +20,7 @@ const LAST_FLUSH: Duration = Duration::from_secs(1);
 #[derive(Clone)]
 pub struct Client {
     pub(crate) core: Arc<Core>,
-    _owner: Arc<Owner>,
+    _owner: Option<Arc<Owner>>,
 }
 
 /// What spans and the exporter share. They hold no [`Owner`], so ending a span never flushes.
@@ -52,7 +52,12 @@ impl Client {
 
     pub(crate) fn with_config(config: Config) -> Self {
         let core = Arc::new(Core { queue: Queue::new(&config), config: Arc::new(config), warned_at: Mutex::default() });
-        Self { _owner: Arc::new(Owner(Arc::clone(&core))), core }
+        Self { _owner: Some(Arc::new(Owner(Arc::clone(&core)))), core }
+    }
+
+    /// For background threads, which may outlive the program's last clone and must not put off its flush.
+    pub(crate) fn detached(&self) -> Self {
+        Self { core: Arc::clone(&self.core), _owner: None }
     }
 
     /// Describes a span under the active one, or the root of a new trace if none is active.

@@ -12,7 +12,7 @@ use serde::Serialize;
 
 use super::{Span, SpanBuilder, SpanContext, SpanRef};
 use crate::error::{describe, panic_message};
-use crate::types::SpanError;
+use crate::types::{SpanError, Status};
 
 thread_local! {
     static ACTIVE: RefCell<Vec<SpanRef>> = const { RefCell::new(Vec::new()) };
@@ -84,8 +84,11 @@ impl SpanRef {
     }
 
     fn record_result<T, E: Display>(&self, result: &Result<T, E>) {
-        if let Err(error) = result {
-            self.record_error(error);
+        match (result, &self.0.context.tally) {
+            (Ok(_), _) => {}
+            // An error is how a blocking body obeys a stop.
+            (Err(_), Some(tally)) if tally.is_interrupted() => self.set_status(Status::Cancelled),
+            (Err(error), _) => self.record_error(error),
         }
     }
 }
@@ -97,7 +100,7 @@ impl<I: Serialize> SpanBuilder<I> {
         span.in_scope(|| span.witness(|| code(&span)))
     }
 
-    /// Like [`run`](Self::run), and also records an `Err`.
+    /// Like [`run`](Self::run), and also records an `Err`: as cancelled, in a step that was told to stop.
     pub fn try_run<T, E: Display>(self, code: impl FnOnce(&SpanRef) -> Result<T, E>) -> Result<T, E> {
         self.run(|span| {
             let result = code(span);

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::mem;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
@@ -80,8 +81,12 @@ impl Attempt {
                 failure.class = ErrorClass::Timeout;
                 self.fail(&failure)
             }
-            (Err(_), Some(_)) => {
+            (Err(_), Some(why)) => {
                 self.release(true);
+                // If the worker is still polling, it was the runtime that discarded the body, and it will again.
+                if why == Interruption::Shutdown {
+                    engine.polls_ended.sleep(UNSERVABLE_PAUSE);
+                }
                 None
             }
         }
@@ -89,6 +94,7 @@ impl Attempt {
 
     /// Only the first reason counts.
     pub fn interrupt(&self, why: Interruption) {
+        self.ledger.is_interrupted.store(true, Relaxed);
         self.progress.update(|progress| _ = progress.interruption.get_or_insert(why));
         self.interrupted.raise();
     }

@@ -121,7 +121,9 @@ impl WorkerBuilder {
 
     /// Registers the workflows, and begins to serve them in the background.
     pub fn start(self) -> Call<Worker> {
-        Call::new(move |abandoned| Engine::start(self.0, abandoned).map(Worker))
+        let client = self.0.client.clone();
+        let settings = Settings { client: client.detached(), ..self.0 };
+        Call::new(move |abandoned| Ok(Worker { engine: Engine::start(settings, abandoned)?, _client: client }))
     }
 }
 

@@ -19,6 +19,7 @@ pub(crate) struct Ledger {
     step_id: String,
     on_spending: Box<dyn Fn() + Send + Sync>,
     book: Mutex<Book>,
+    pub is_interrupted: AtomicBool,
 }
 
 #[derive(Default)]
@@ -89,6 +90,11 @@ impl Tally {
         (&self.ledger.run_id, &self.ledger.step_id)
     }
 
+    /// Whether the step's body has been told to stop.
+    pub fn is_interrupted(&self) -> bool {
+        self.ledger.is_interrupted.load(Relaxed)
+    }
+
     /// Enters a span, and says whether the step's report covers it.
     pub fn report(&self, spend: Spend<'_>) -> bool {
         let mut book = lock(&self.ledger.book);
@@ -152,7 +158,13 @@ impl Book {
 impl Ledger {
     pub fn new(lease: &Lease, on_spending: impl Fn() + Send + Sync + 'static) -> Self {
         let (run_id, step_id) = (lease.run_id.clone(), lease.step_id.clone());
-        Self { run_id, step_id, on_spending: Box::new(on_spending), book: Mutex::default() }
+        Self {
+            run_id,
+            step_id,
+            on_spending: Box::new(on_spending),
+            book: Mutex::default(),
+            is_interrupted: false.into(),
+        }
     }
 
     pub fn set_model(&self, model: String, provider: String) {

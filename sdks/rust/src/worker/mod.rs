@@ -40,7 +40,10 @@ use crate::{Call, Client, Json};
 ///
 /// Dropping it stops its claims. Running bodies go on, but nothing waits for them: [`shutdown`](Self::shutdown) does.
 #[must_use = "a worker stops when it is dropped"]
-pub struct Worker(Arc<Engine>);
+pub struct Worker {
+    engine: Arc<Engine>,
+    _client: Client,
+}
 
 impl Worker {
     /// Describes a worker that calls the daemon through `client`.
@@ -50,7 +53,7 @@ impl Worker {
 
     /// The counts so far.
     pub fn stats(&self) -> WorkerStats {
-        self.0.stats()
+        self.engine.stats()
     }
 
     /// Stops claiming steps, and lets running bodies finish for up to `drain`.
@@ -58,13 +61,13 @@ impl Worker {
     /// Any that remain are then interrupted and their leases released, and the result is
     /// [`Error::Timeout`](crate::Error::Timeout).
     pub fn shutdown(&self, drain: Duration) -> Call<()> {
-        let engine = Arc::clone(&self.0);
+        let engine = Arc::clone(&self.engine);
         Call::new(move |_| engine.shutdown(drain))
     }
 
     /// Waits until the worker has been shut down. With no other thread to do that, it serves for ever.
     pub fn join(&self) -> Call<()> {
-        let engine = Arc::clone(&self.0);
+        let engine = Arc::clone(&self.engine);
         Call::new(move |abandoned| {
             while !engine.wait_stopped(Duration::from_secs(1)) && !abandoned.is_raised() {}
             Ok(())
@@ -74,13 +77,13 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        self.0.stop_polling();
+        self.engine.stop_polling();
     }
 }
 
 impl fmt::Debug for Worker {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Worker").field("id", &self.0.settings.id).finish_non_exhaustive()
+        f.debug_struct("Worker").field("id", &self.engine.settings.id).finish_non_exhaustive()
     }
 }
 

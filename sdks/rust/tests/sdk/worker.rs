@@ -1,13 +1,13 @@
 use std::sync::mpsc;
 use std::time::Duration;
 
-use mcpd_sdk::types::{ErrorClass, Run, RunStatus, StartRun, StepStatus, StopReason};
+use mcpd_sdk::types::{ErrorClass, Run, RunStatus, StartRun, Status, StepStatus, StopReason};
 use mcpd_sdk::workflow::{Compensation, Retry, Steps};
-use mcpd_sdk::{Client, Error, Failure, Interruption, SpanKind, Step, StepContext, Worker, Workflow};
+use mcpd_sdk::{Client, Error, Failure, Interruption, RecordingSink, SpanKind, Step, StepContext, Worker, Workflow};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::{TcpListener, TcpStream};
 
-use crate::support::{Daemon, Outcome, PATIENCE};
+use crate::support::{Daemon, Outcome, PATIENCE, eventually};
 
 fn serve(client: &Client, steps: impl Into<Steps>) -> mcpd_sdk::Result<(Worker, String)> {
     let worker = Worker::builder(client).workflow(Workflow::new("w").then(steps)).start().wait()?;
@@ -57,6 +57,21 @@ fn a_timeout_interrupts_a_blocking_body() -> Outcome {
     let run = run(Step::new("a").timeout(Duration::from_millis(50)).retry(Retry::attempts(1)).body(body))?;
     assert!(matches!(heard.recv()?, Error::Interrupted(Interruption::Stopped(StopReason::Timeout))));
     assert_eq!(run.error.unwrap().class, Some(ErrorClass::Timeout));
+    Ok(())
+}
+
+#[test]
+fn a_span_that_a_stop_cuts_short_is_cancelled() -> Outcome {
+    let (daemon, sink) = (Daemon::start(), RecordingSink::new());
+    let client = Client::builder().endpoint(&daemon.url).sink(sink.clone()).build();
+    let nap = Step::new("a").body(|step| Ok(step.client().span("nap").try_run(|_| step.sleep(PATIENCE))?));
+    let (worker, run_id) = serve(&client, nap.lease(Duration::from_secs(3)))?;
+    eventually(|| (worker.stats().in_flight == 1).then_some(()));
+    client.cancel_run(&run_id).wait()?;
+    worker.shutdown(PATIENCE).wait()?;
+    client.flush().wait()?;
+
+    assert_eq!(sink.spans()[0].status, Some(Status::Cancelled));
     Ok(())
 }
 
