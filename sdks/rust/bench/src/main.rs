@@ -1,13 +1,14 @@
 //! The caller's time to start and end a span with a 1 KB string, here and with the OpenTelemetry SDK.
 //!
 //! Both batch to an exporter that discards. They take turns, and a burst is smaller than either queue and is flushed
-//! off the clock, so neither gains by dropping spans.
+//! off the clock, so neither gains by dropping spans. This SDK encodes its spans before any sink sees them, so
+//! OpenTelemetry is also timed with an exporter that encodes the string, as a real one must.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use mcpd_sdk::types::Batch;
-use mcpd_sdk::{BoxError, Client, Sink};
+use mcpd_sdk::{BoxError, Client, Json, Sink};
 use opentelemetry::KeyValue;
 use opentelemetry::trace::{Span, Tracer, TracerProvider};
 use opentelemetry_sdk::error::OTelSdkResult;
@@ -31,26 +32,43 @@ impl SpanExporter for Discard {
     }
 }
 
+#[derive(Debug)]
+struct Encode;
+
+impl SpanExporter for Encode {
+    async fn export(&self, spans: Vec<SpanData>) -> OTelSdkResult {
+        let values = spans.iter().flat_map(|span| &span.attributes);
+        black_box(values.map(|pair| Json::from(&*pair.value.as_str())).collect::<Vec<_>>());
+        Ok(())
+    }
+}
+
 fn main() -> Result<(), BoxError> {
     let input = "x".repeat(1024);
     let client = Client::builder().sink(Discard).build();
-    let provider = SdkTracerProvider::builder().with_batch_exporter(Discard).build();
-    let tracer = provider.tracer("bench");
-
-    let (mut ours, mut theirs) = (Vec::new(), Vec::new());
+    let mut ours = Vec::new();
+    let mut theirs = [
+        ("OpenTelemetry", SdkTracerProvider::builder().with_batch_exporter(Discard).build(), Vec::new()),
+        ("OpenTelemetry, encoding", SdkTracerProvider::builder().with_batch_exporter(Encode).build(), Vec::new()),
+    ];
     for _ in 0..ROUNDS {
         ours.push(nanos_each(|| client.span("work").input(black_box(&input)).start().end()));
         client.flush().wait()?;
-        theirs.push(nanos_each(|| {
-            let mut span = tracer.start("work");
-            span.set_attribute(KeyValue::new("input", black_box(&input).clone()));
-            span.end();
-        }));
-        provider.force_flush()?;
+        for (_, provider, rounds) in &mut theirs {
+            let tracer = provider.tracer("bench");
+            rounds.push(nanos_each(|| {
+                let mut span = tracer.start("work");
+                span.set_attribute(KeyValue::new("input", black_box(&input).clone()));
+                span.end();
+            }));
+            provider.force_flush()?;
+        }
     }
     assert!(client.stats().exported >= ROUNDS * BURST, "spans were lost");
     report("mcpd", ours);
-    report("OpenTelemetry", theirs);
+    for (name, _, rounds) in theirs {
+        report(name, rounds);
+    }
     Ok(())
 }
 
@@ -72,6 +90,6 @@ fn report(name: &str, mut rounds: Vec<[u128; 2]>) {
     for (index, clock) in ["wall", "CPU"].into_iter().enumerate() {
         rounds.sort_unstable_by_key(|round| round[index]);
         let [low, median, high] = [1, 2, 3].map(|quartile| rounds[ROUNDS * quartile / 4][index]);
-        println!("{name:14}{clock:5}{median:5} ns a span (quartiles {low} and {high})");
+        println!("{name:25}{clock:5}{median:5} ns a span (quartiles {low} and {high})");
     }
 }
