@@ -39,5 +39,5 @@ export type {
 export { typed } from "./workflow/options.js";
 export type { Sight } from "./workflow/templates.js";
 export { wrapAnthropic, wrapAnthropic as wrap_anthropic } from "./wrappers/anthropic.js";
-export type { WrapOptions } from "./wrappers/instrument.js";
+export type { WrapOpenAIOptions, WrapOptions } from "./wrappers/instrument.js";
 export { wrapOpenAI, wrapOpenAI as wrap_openai } from "./wrappers/openai.js";

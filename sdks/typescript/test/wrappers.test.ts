@@ -1,4 +1,5 @@
 import assert from "node:assert/strict";
+import { json } from "node:stream/consumers";
 import { test } from "node:test";
 import Anthropic from "@anthropic-ai/sdk";
 import { type api, type McpdOptions, wrap_anthropic, wrap_openai, wrapAnthropic, wrapOpenAI } from "@mcpd/sdk";
@@ -28,7 +29,7 @@ function wrapped(options?: McpdOptions, url?: string) {
 
 const messages = [{ role: "user" as const, content: QUESTION }];
 const chat = { model: "gpt-5-mini", messages, temperature: 0.5, max_completion_tokens: 99 };
-const chatStream = { ...chat, stream: true as const, stream_options: { include_usage: true } };
+const chatStream = { ...chat, stream: true as const };
 const response = { model: "gpt-5-mini", input: QUESTION, temperature: 0.5, max_output_tokens: 99 };
 const message = { model: "claude-sonnet-4-6", messages, temperature: 0.5, max_tokens: 99 };
 
@@ -39,6 +40,18 @@ const CALLS: Record<string, (clients: Clients) => Promise<unknown>> = {
   "chat, raw": async ({ openai }) => (await openai.chat.completions.create(chat).asResponse()).json(),
   "chat, with other options": ({ openai }) => openai.withOptions({ timeout: 60_000 }).chat.completions.create(chat),
   "chat stream": async ({ openai }) => collect(await openai.chat.completions.create(chatStream)),
+  "chat stream that asks for usage": async ({ openai }) =>
+    collect(await openai.chat.completions.create({ ...chatStream, stream_options: { include_usage: true } })),
+  "chat stream, with its response": async ({ openai }) =>
+    collect((await openai.chat.completions.create(chatStream).withResponse()).data),
+  "chat stream, as a readable stream": async ({ openai }) =>
+    new Response((await openai.chat.completions.create(chatStream)).toReadableStream()).text(),
+  "chat stream, left at its finish reason": async ({ openai }) => {
+    for await (const chunk of await openai.chat.completions.create(chatStream)) {
+      if (chunk.choices[0]?.finish_reason) return chunk;
+    }
+    assert.fail("no chunk had a finish reason");
+  },
   "chat stream, teed": async ({ openai }) =>
     Promise.all((await openai.chat.completions.create(chatStream)).tee().map(collect)),
   "chat stream helper": ({ openai }) => openai.chat.completions.stream(chatStream).finalChatCompletion(),
@@ -53,7 +66,7 @@ const CALLS: Record<string, (clients: Clients) => Promise<unknown>> = {
   "message stream helper": ({ anthropic }) => anthropic.messages.stream(message).finalMessage(),
 };
 
-const withoutSerials = (value: unknown) => JSON.stringify(value).replace(/mock\d+|"created(_at)?":\d+/g, "");
+const withoutSerials = (value: unknown) => JSON.stringify(value).replace(/mock\d+|"created(_at)?\\?":\d+/g, "");
 
 for (const [name, call] of Object.entries(CALLS)) {
   test(`${name}: the span has what was served, and the caller gets the same`, async () => {
@@ -73,6 +86,43 @@ for (const [name, call] of Object.entries(CALLS)) {
     assert.deepEqual(toolCall, { type: "tool_call", name: "lookup_order", arguments: { order_id: 41 } });
   });
 }
+
+test("a chat stream asks for usage unless it is told not to or is read raw", async (t) => {
+  const sent: unknown[] = [];
+  const url = await listen(t, async (request, reply) => {
+    const { stream_options } = (await json(request)) as OpenAI.ChatCompletionCreateParams;
+    sent.push(stream_options);
+    const chunks = stream_options?.include_usage
+      ? [{ choices: [], usage: null }, { usage: { prompt_tokens: 7 } }]
+      : [{ choices: [] }];
+    reply.writeHead(200, { "content-type": "text/event-stream" });
+    reply.end(chunks.map((chunk) => `data: ${JSON.stringify(chunk)}\n\n`).join(""));
+  });
+  const { mcpd, spans } = recording();
+  const { completions } = wrapOpenAI(plain(url).openai, { mcpd }).chat;
+  const turnedOff = wrapOpenAI(plain(url).openai, { mcpd, streamUsage: false }).withOptions({}).chat.completions;
+  const frozen = Object.freeze({ ...chatStream, stream_options: Object.freeze({ include_obfuscation: false }) });
+  const refusing = { ...chatStream, stream_options: { include_usage: false } };
+
+  for (const call of [
+    () => completions.create(frozen),
+    () => completions.create(refusing),
+    () => turnedOff.create(chatStream),
+  ]) {
+    assert.deepEqual(await collect(await call()), [{ choices: [] }]);
+  }
+  assert.equal(await (await completions.create(chatStream).asResponse()).text(), 'data: {"choices":[]}\n\n');
+  assert.deepEqual(sent, [
+    { include_obfuscation: false, include_usage: true },
+    { include_usage: false },
+    undefined,
+    undefined,
+  ]);
+  assert.deepEqual(
+    (await spans()).map(({ usage }) => usage?.input_tokens),
+    [7, undefined, undefined, undefined],
+  );
+});
 
 test("a tool's turn reads the same from every API", async () => {
   const [id, name, args] = ["c1", "lookup_order", '{"order_id":41}'];
@@ -151,6 +201,17 @@ test("a stream that breaks off has failed, and keeps what came", async (t) => {
     [error?.message, output],
     ["overloaded", [{ role: "assistant", parts: [{ type: "text", content: "Ord" }] }]],
   );
+});
+
+test("a stream that fails after its finish reason gives that chunk first", async (t) => {
+  const last = { choices: [{ index: 0, delta: {}, finish_reason: "stop" }] };
+  const url = await listen(t, (_, reply) => {
+    reply.writeHead(200, { "content-type": "text/event-stream" });
+    reply.end(`data: ${JSON.stringify(last)}\n\ndata: {"error":{"message":"overloaded"}}\n\n`);
+  });
+  const chunks = (await wrapped({}, url).openai.chat.completions.create(chatStream))[Symbol.asyncIterator]();
+  assert.deepEqual((await chunks.next()).value, last);
+  await assert.rejects(chunks.next(), OpenAI.APIError);
 });
 
 test("an abandoned call is cancelled, and keeps the usage that had come", async () => {

@@ -3,6 +3,7 @@ import type { SpanKind } from "../generated/types.js";
 import type { SpanFields } from "../trace/fields.js";
 import type { Span } from "../trace/span.js";
 import type { Wire } from "./messages.js";
+import type { UsageRequest } from "./usage-request.js";
 
 /** Rebuilds, from the chunks of a stream, the response that a plain call would have given. It changes no chunk. */
 export interface Assembler {
@@ -19,6 +20,8 @@ export interface Dialect {
   kind: SpanKind;
   provider: string;
   parameters?(request: Wire): SpanFields["modelParameters"];
+  /** For an API whose streams have token counts only on request. */
+  askForUsage?(request: Wire): UsageRequest | undefined;
   input(request: Wire): unknown;
   usage(usage: Wire): SpanFields["usage"];
   output(response: Wire): unknown;
@@ -36,6 +39,7 @@ export class Call implements Unfinished {
     private readonly span: Span,
     private readonly dialect: Dialect,
     request: Wire,
+    readonly usageRequest?: UsageRequest,
   ) {
     this.#assembler = request?.stream ? dialect.assembler?.() : undefined;
     this.#guard(() => span.set({ modelParameters: dialect.parameters?.(request) }));
@@ -48,6 +52,11 @@ export class Call implements Unfinished {
 
   get isStream(): boolean {
     return this.#assembler !== undefined;
+  }
+
+  /** Whether the answer is whole, and only the token counts that the wrapper asked for are still to come. */
+  get awaitsUsage(): boolean {
+    return Boolean(this.usageRequest && this.#assembler?.isComplete && !this.#assembler.response().usage);
   }
 
   chunk(chunk: Wire): void {

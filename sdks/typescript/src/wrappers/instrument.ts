@@ -17,6 +17,11 @@ export interface WrapOptions {
   capturePayloads?: boolean | undefined;
 }
 
+export interface WrapOpenAIOptions extends WrapOptions {
+  /** Whether chat streams ask for their token counts. `false` is for a server that refuses `stream_options`. */
+  streamUsage?: boolean | undefined;
+}
+
 const OPTIONS = Symbol.for("@mcpd/sdk.wrapped");
 
 /** Traces `create` on each resource that the client has. Its helpers, such as `stream` and `parse`, call that. */
@@ -33,8 +38,8 @@ export function instrument<Client extends object>(
   for (const [resource, dialect] of resources(client)) {
     const create = resource?.create;
     if (typeof create !== "function") continue;
-    patch(resource, "create", (...args: unknown[]) =>
-      trace(dialect, target[OPTIONS], args[0], () => create.apply(resource, args)),
+    patch(resource, "create", (request: unknown, ...rest: unknown[]) =>
+      trace(dialect, target[OPTIONS], request, (body) => create.call(resource, body, ...rest)),
     );
   }
   const { withOptions } = target;
@@ -46,7 +51,7 @@ export function instrument<Client extends object>(
   return client;
 }
 
-function trace(dialect: Dialect, options: WrapOptions, request: Wire, create: () => unknown): unknown {
+function trace(dialect: Dialect, options: WrapOpenAIOptions, request: Wire, create: (body: Wire) => unknown): unknown {
   const active = currentScope();
   const recorder = options.mcpd?.recorder ?? active?.recorder ?? shared.newest ?? new Mcpd().recorder;
   const model = typeof request?.model === "string" ? request.model : undefined;
@@ -58,9 +63,10 @@ function trace(dialect: Dialect, options: WrapOptions, request: Wire, create: ()
     attributes: { "gen_ai.request.model": model },
   };
   const span = new Span(recorder, model ? `${dialect.operation} ${model}` : dialect.operation, fields, active);
-  const call = new Call(span, dialect, request);
+  const usageRequest = options.streamUsage === false ? undefined : dialect.askForUsage?.(request);
+  const call = new Call(span, dialect, request, usageRequest);
   try {
-    const result = span.run(create);
+    const result = span.run(() => create(usageRequest?.body ?? request));
     observe(result, call);
     return result;
   } catch (error) {

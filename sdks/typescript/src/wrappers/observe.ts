@@ -1,5 +1,5 @@
 // The OpenAI and Anthropic clients return a lazy promise and a stream of their own classes. Both are watched in place,
-// so the caller gets the very objects that the client made, and nothing is read that the caller would have read.
+// so the caller gets the very objects that the client made, and nothing is taken that the caller would have read.
 
 import type { Call } from "./call.js";
 import type { Wire } from "./messages.js";
@@ -12,6 +12,8 @@ interface Arrival {
 
 interface ApiPromise {
   responsePromise: Promise<Arrival>;
+  /** Set once the caller has asked for the parsed result. */
+  parsedPromise?: unknown;
   parseResponse(...args: unknown[]): unknown;
   asResponse(): Promise<Response>;
 }
@@ -65,6 +67,8 @@ function observePromise(promise: ApiPromise, call: Call): void {
 
   patch(promise, "asResponse", () => {
     isRaw = true;
+    // Whoever reads the raw bytes would see the extra chunk.
+    if (!promise.parsedPromise) call.usageRequest?.withdraw();
     return asResponse.call(promise);
   });
 
@@ -134,11 +138,14 @@ class StreamWatch {
 
   #read(chunks: AsyncIterator<unknown>): AsyncIterator<unknown> {
     const { next, return: leave } = chunks;
-    patch(chunks, "next", async () => {
+    const pull = async () => {
       this.#state.isReading = true;
       try {
-        const result = await next.call(chunks);
-        if (!result.done) this.call.chunk(result.value);
+        let result: IteratorResult<unknown>;
+        do {
+          result = await next.call(chunks);
+          if (!result.done) this.call.chunk(result.value);
+        } while (!result.done && this.call.usageRequest?.conceal(result.value) === false);
         if (this.stream.controller?.signal.aborted) this.call.abandon();
         else if (result.done) this.call.finish();
         return result;
@@ -148,9 +155,22 @@ class StreamWatch {
       } finally {
         this.#state.isReading = false;
       }
+    };
+    let ahead: Promise<IteratorResult<unknown>> | undefined;
+    patch(chunks, "next", async () => {
+      const reading = ahead ?? pull();
+      ahead = undefined;
+      const result = await reading;
+      // Many callers leave at the finish reason, which comes just before the counts. A failure waits for its turn.
+      if (!result.done && this.call.awaitsUsage) {
+        ahead = pull();
+        await ahead.catch(() => {});
+      }
+      return result;
     });
     if (leave) {
       patch(chunks, "return", (value: unknown) => {
+        ahead = undefined;
         this.call.abandon();
         return leave.call(chunks, value);
       });

@@ -1,6 +1,7 @@
 import type { Assembler, Dialect } from "./call.js";
 import { type Message, partsOf, reasoning, toolCall, toolResponse, type Wire } from "./messages.js";
 import { part, usage } from "./openai-common.js";
+import { UsageRequest } from "./usage-request.js";
 
 export const chat: Dialect = {
   operation: "chat",
@@ -14,6 +15,7 @@ export const chat: Dialect = {
     stop_sequences: request.stop ? [request.stop].flat() : undefined,
     has_response_format: request.response_format ? request.response_format.type !== "text" : undefined,
   }),
+  askForUsage: UsageRequest.for,
   input: (request) => request.messages.map(message),
   usage,
   output: (response) =>

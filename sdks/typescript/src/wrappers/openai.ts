@@ -1,5 +1,5 @@
 import type { Dialect } from "./call.js";
-import { instrument, type WrapOptions } from "./instrument.js";
+import { instrument, type WrapOpenAIOptions } from "./instrument.js";
 import { chat } from "./openai-chat.js";
 import { usage } from "./openai-common.js";
 import { responses } from "./openai-responses.js";
@@ -19,12 +19,13 @@ const embeddings: Dialect = {
 
 /**
  * Makes an OpenAI client record a span for each chat completion, response and embedding, and returns that client.
- * Requests and results are unchanged, so a chat stream has usage only with `stream_options: { include_usage: true }`.
+ * A chat stream has token counts only if it asks for them. So unless the call says either way, it does ask, and the
+ * extra chunk is kept from the caller.
  *
  * @example
  * const openai = wrapOpenAI(new OpenAI());
  */
-export function wrapOpenAI<Client extends { chat: object }>(client: Client, options: WrapOptions = {}): Client {
+export function wrapOpenAI<Client extends { chat: object }>(client: Client, options: WrapOpenAIOptions = {}): Client {
   return instrument(client, options, (openai) => [
     [openai.chat?.completions, chat],
     [openai.responses, responses],
