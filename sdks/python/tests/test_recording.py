@@ -1,5 +1,6 @@
 import asyncio
 import logging
+import socket
 import subprocess
 import sys
 import threading
@@ -155,3 +156,19 @@ def test_a_dropped_client_is_collected_once_it_has_sent_its_span():
     del sink
     assert sent.wait(60)
     assert collected.wait(60)
+
+
+def test_usage_may_be_set_as_a_field(client):
+    with mcpd.span("a", model="gpt-4o", usage={"input_tokens": 1000}) as span:
+        span.set(usage={"output_tokens": 100})
+    client.flush()
+    assert client.get_trace(span.trace_id).trace.total_cost == pytest.approx(0.0035)
+
+
+def test_a_script_does_not_wait_at_exit_for_a_daemon_that_is_not_there(environment):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        absent = {"MCPD_ENDPOINT": f"http://127.0.0.1:{deaf.getsockname()[1]}", "MCPD_TIMEOUT_MS": "3600000"}
+        command = [sys.executable, "-c", "import mcpd; mcpd.span('a').end()"]
+        result = subprocess.run(command, env=environment | absent, capture_output=True, text=True, timeout=60)
+    assert (result.returncode, "export failed" in result.stderr) == (0, True)

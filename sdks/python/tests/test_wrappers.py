@@ -3,6 +3,9 @@ import gc
 import inspect
 import json
 import queue
+import threading
+from contextlib import nullcontext
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import anthropic
 import openai
@@ -143,5 +146,64 @@ def test_an_async_helper_that_is_left_early_is_cancelled_and_lets_go_of_its_conn
             await anext(stream)
         assert [(span.status, span.response_id) for span in ended()] == [("cancelled", served[0].id)]
         assert stream._raw_stream.response.is_closed
+
+    asyncio.run(leave())
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+def test_a_chat_stream_that_is_left_at_its_finish_reason_has_its_tokens(llm, served, ended, is_async):
+    def leave(stream):
+        with stream:
+            assert any(chunk.choices[0].finish_reason for chunk in stream)
+
+    async def leave_async(opening):
+        async with await opening as stream:
+            while not (await anext(stream)).choices[0].finish_reason:
+                pass
+
+    opened = connect(llm, "chat", is_async).chat.completions.create(**CHAT, stream=True)
+    asyncio.run(leave_async(opened)) if is_async else leave(opened)
+    assert [(span.status, span.usage.output_tokens) for span in ended()] == [("ok", served[0].reply.usage.output)]
+
+
+@pytest.mark.parametrize("is_async", [False, True])
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_last_chunk_arrives_though_no_counts_follow_it(ended, fails, is_async):
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            self.rfile.read(int(self.headers["Content-Length"]))
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b'data: {"choices":[{"index":0,"delta":{},"finish_reason":"stop"}]}\n\n')
+            self.wfile.write(b'data: {"error":{"message":"overloaded"}}\n\n' if fails else b"data: [DONE]\n\n")
+
+    async def read(opened):
+        if is_async:
+            async for chunk in await opened:
+                seen.append(chunk.choices[0].finish_reason)
+        else:
+            for chunk in opened:
+                seen.append(chunk.choices[0].finish_reason)
+
+    seen = []
+    with HTTPServer(("127.0.0.1", 0), Handler) as server, pytest.raises(openai.APIError) if fails else nullcontext():
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        model = connect(f"http://127.0.0.1:{server.server_port}", "chat", is_async)
+        asyncio.run(read(model.chat.completions.create(**CHAT, stream=True)))
+    assert (seen, [span.status for span in ended()]) == (["stop"], ["error" if fails else "ok"])
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_an_async_stream_that_is_left_open_at_its_last_event_has_ended_with_its_tokens(llm, served, ended, api):
+    def is_last(event):
+        return event.choices[0].finish_reason if api == "chat" else event.type in ("response.completed", "message_stop")
+
+    async def leave():
+        stream = await FORMS["create-stream"](*APIS[api](connect(llm, api, is_async=True)))
+        async for event in stream:
+            if is_last(event):
+                break
+        assert [(span.status, span.usage.output_tokens) for span in ended()] == [("ok", served[0].reply.usage.output)]
+        await stream.close()
 
     asyncio.run(leave())

@@ -1,7 +1,9 @@
 """The default sink: the daemon."""
 
+import socket
 import threading
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -25,9 +27,10 @@ class PartlyStored(McpdError):
 
 
 class HttpSink:
-    def __init__(self, settings: Settings, given_up: threading.Event) -> None:
+    def __init__(self, settings: Settings, given_up: threading.Event, is_exiting: Callable[[], bool]) -> None:
         self._settings = settings
         self._given_up = given_up
+        self._is_exiting = is_exiting
 
     def __call__(self, batch: Batch) -> None:
         deadline = time.monotonic() + 3 * self._settings.timeout
@@ -77,6 +80,9 @@ class HttpSink:
             try:
                 return _http.send(replace(prepared, timeout=timeout))
             except McpdError as error:
+                # A script should not linger for a daemon that is not there.
+                if self._is_exiting() and isinstance(error.__cause__, (ConnectionRefusedError, socket.gaierror)):
+                    raise
                 delay = backoff.after(error)
                 if not is_transient(error) or time.monotonic() + delay > deadline or self._given_up.wait(delay):
                     raise

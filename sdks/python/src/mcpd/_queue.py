@@ -82,7 +82,10 @@ class Queue:
         self._lock = threading.RLock()
         self._settled = threading.Condition(self._lock)
         self._written_off = threading.Event()
-        self._sink = HttpSink(self._settings, self._written_off) if self._given_sink is None else self._given_sink
+        given = self._given_sink
+        self._sink = (
+            HttpSink(self._settings, self._written_off, lambda: _process.is_exiting) if given is None else given
+        )
         self._bytes = 0
         self._head = 0  # the number of the first entry
         self._due = 0  # entries before it go even in a batch that is not full
@@ -231,7 +234,7 @@ class _Process:
         self.scheduler = Scheduler()
         # This keeps a dropped client's queue until it has sent what it holds.
         self.busy: set[Queue] = set()
-        self._has_recorded = False
+        self._has_recorded = self.is_exiting = False
         for queue in self.queues:
             queue._reset()
 
@@ -244,7 +247,8 @@ class _Process:
                 util.Finalize(None, self.flush, exitpriority=-100)
 
     def flush(self) -> None:
-        """Flushes every queue at once, each for up to its timeout."""
+        """At exit, flushes every queue at once, each for up to its timeout."""
+        self.is_exiting = True
         began, queues = time.monotonic(), list(self.busy)
         for queue in queues:
             queue.flush(0)

@@ -167,6 +167,8 @@ class Span(SpanContext):
                     self._input = capture(value) if self._captures else None
                 elif name == "output":
                     self._output = capture(value) if self._captures else None
+                elif name == "usage":
+                    self.set_usage(**value)
                 elif name == "tags":
                     tags = dict.fromkeys([*self._fields.get(name, ()), *texts(value)])
                     self._fields = self._fields | {name: list(tags)}

@@ -9,11 +9,12 @@ from typing import Any, TypedDict
 from mcpd import types
 from mcpd._encode import dumps
 from mcpd._errors import text_of
+from mcpd._usage import TokenCounts
 from mcpd._wire import to_wire
 
 
 class SpanFields(TypedDict, total=False):
-    """`None` leaves a field as it is. `attributes`, `metadata` and `tags` add to what is there."""
+    """`None` leaves a field as it is. `attributes`, `metadata`, `tags` and `usage` add to what is there."""
 
     output: object
     attributes: Mapping[str, object] | None
@@ -26,6 +27,7 @@ class SpanFields(TypedDict, total=False):
     model: str | None
     provider: str | None
     response_id: str | None
+    usage: TokenCounts | None
     model_parameters: types.ModelParameters | Mapping[str, object] | None
     time_to_first_token_ms: float | None
     reported_cost: float | None

@@ -29,6 +29,9 @@ class _Messages(Exchange):
             parameters["has_response_format"] = True
         return parameters
 
+    def is_last(self, event: Json) -> bool:
+        return event.get("type") == "message_stop"
+
     def add_event(self, event: Json) -> bool:
         kind = event.get("type")
         if kind == "message_start":

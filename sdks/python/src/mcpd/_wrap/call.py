@@ -6,6 +6,7 @@ import atexit
 import time
 import weakref
 from abc import ABC, abstractmethod
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any, ClassVar
@@ -40,6 +41,14 @@ class Exchange(ABC):
         """Says whether an event comes only because of `ask_for_usage`."""
         return False
 
+    def awaits_usage(self) -> bool:
+        """Says whether the answer is whole, and only the counts of `ask_for_usage` are still to come."""
+        return False
+
+    def is_last(self, event: Json) -> bool:
+        """Says whether a stream has nothing to record after an event that it has taken."""
+        return self.is_complete
+
     def add_event(self, event: Json) -> bool:
         """Takes an event of a stream, and says whether it holds some of the answer."""
         return False
@@ -70,6 +79,8 @@ class ModelCall:
     def __init__(self, recorder: Recorder, exchange: Exchange, provider: str) -> None:
         self.exchange = exchange
         self.is_reading = False
+        self.held: deque[object] = deque()
+        """The events that the caller has yet to get."""
         self._has_token = False
         self._began = time.perf_counter()
         request = exchange.request
@@ -85,13 +96,20 @@ class ModelCall:
         _open_calls.add(self)
 
     def see(self, event: object) -> bool:
-        """Takes an event of a stream, and says whether the caller is to get it."""
+        """Takes an event of a stream, and says whether the caller is to get those that are held now."""
+        self.held.append(event)
         with harmless():
             data = as_data(event)
             if self.exchange.add_event(data) and not self._has_token:
                 self._has_token = True
                 self.span.set(time_to_first_token_ms=(time.perf_counter() - self._began) * 1000)
-            return not self.exchange.is_unasked(data)
+            # A caller who leaves an async stream here closes it only later, when its step may be over.
+            if self.exchange.is_last(data):
+                self.end()
+            if self.exchange.is_unasked(data):
+                self.held.pop()
+            # Many callers leave at the finish reason, which comes just before the counts.
+            return not self.exchange.awaits_usage()
         return True
 
     def end(self, error: BaseException | None = None) -> None:

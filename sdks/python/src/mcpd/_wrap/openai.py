@@ -66,6 +66,12 @@ class _Chat(_OpenAI):
     def is_unasked(self, event: Json) -> bool:
         return self._has_asked and bool(event.get("usage")) and not event.get("choices")
 
+    def is_last(self, event: Json) -> bool:
+        return self.is_complete and bool(event.get("usage")) and not event.get("choices")
+
+    def awaits_usage(self) -> bool:
+        return self._has_asked and self.is_complete and not self.reply.get("usage")
+
     def add_event(self, event: Json) -> bool:
         self.reply.update({name: event[name] for name in ("id", "model", "usage") if event.get(name)})
         has_answer = False

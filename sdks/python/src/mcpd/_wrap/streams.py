@@ -44,9 +44,10 @@ def _relay(events: Any, call: ModelCall) -> Generator[Any, None, None]:
     try:
         call.is_reading = True
         for event in events:
-            if call.see(event):
+            is_due = call.see(event)
+            while is_due and call.held:
                 call.is_reading = False
-                yield event
+                yield call.held.popleft()
                 call.is_reading = True
     except GeneratorExit:
         call.abandon()
@@ -54,17 +55,21 @@ def _relay(events: Any, call: ModelCall) -> Generator[Any, None, None]:
         raise
     except BaseException as error:
         call.end(error)
+        if isinstance(error, Exception):
+            yield from call.held
         raise
     call.end()
+    yield from call.held
 
 
 async def _relay_async(events: Any, call: ModelCall) -> AsyncGenerator[Any, None]:
     try:
         call.is_reading = True
         async for event in events:
-            if call.see(event):
+            is_due = call.see(event)
+            while is_due and call.held:
                 call.is_reading = False
-                yield event
+                yield call.held.popleft()
                 call.is_reading = True
     except GeneratorExit:
         # The loop closes `events` by itself, and may be doing so already.
@@ -72,5 +77,10 @@ async def _relay_async(events: Any, call: ModelCall) -> AsyncGenerator[Any, None
         raise
     except BaseException as error:
         call.end(error)
+        if isinstance(error, Exception):
+            for event in call.held:
+                yield event
         raise
     call.end()
+    for event in call.held:
+        yield event
