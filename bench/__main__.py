@@ -13,7 +13,7 @@ BENCHMARKS = {"ingest": ingest, "queries": queries, "runs": runs, "sessions": se
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__, epilog="`ui` measures the web UI.")
     commands = parser.add_subparsers(dest="benchmark", required=True)
     for name, benchmark in BENCHMARKS.items():
         about = benchmark.__doc__

@@ -128,6 +128,23 @@ npm_install() {
     npm ci --prefix "$1" --prefer-offline --no-audit --no-fund >&2
 }
 
+# Sets CHROMIUM, unless it is set, and installs what the UI's tests need. A browser is the one thing that goes into the
+# system, since it needs many of the system's libraries, and only for a root that has APT, as in a container.
+need_browser() {
+  need_node && npm_install "$root/ui" || return
+  find_chromium() { command -v "${CHROMIUM:-chromium}" chromium-browser google-chrome | head -n 1; }
+  if [[ -z $(find_chromium) && $EUID == 0 ]] && have apt-get; then
+    say "Installing chromium with APT"
+    apt-get update -qq >&2 && DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends chromium \
+      fonts-dejavu-core >/dev/null
+  fi
+  CHROMIUM=$(find_chromium)
+  export CHROMIUM
+  [[ -n $CHROMIUM ]] && return
+  say "No Chromium or Chrome. Install one, or name it in CHROMIUM."
+  return 1
+}
+
 # Cargo tells stale from fresh by file times alone, so it would take another checkout's newer build for this one's.
 claim_target_dir() {
   local owner=$CARGO_TARGET_DIR/.checkout
@@ -137,7 +154,8 @@ claim_target_dir() {
   mkdir -p "$CARGO_TARGET_DIR" && printf '%s\n' "$root" >"$owner"
 }
 
-workspace_cargo() { (cd "$root" && claim_target_dir && cargo "$@"); }
+# The daemon's build makes the web UI with npm.
+workspace_cargo() { (cd "$root" && need_node && claim_target_dir && cargo "$@"); }
 
 # build_mcpd debug|release: builds the daemon and prints the binary's path.
 build_mcpd() {

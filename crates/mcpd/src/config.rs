@@ -12,6 +12,11 @@ use serde::{Deserialize, Deserializer};
 /// OpenTelemetry's ports for gRPC and HTTP, so that a stock exporter needs no setting.
 pub const DEFAULT_ADDRESSES: [&str; 2] = ["127.0.0.1:4317", "127.0.0.1:4318"];
 
+#[cfg(feature = "ui")]
+const UI: mcpd_server::UiFiles = mcpd_ui::FILES;
+#[cfg(not(feature = "ui"))]
+const UI: mcpd_server::UiFiles = &[];
+
 #[derive(clap::Args)]
 pub struct ServeArguments {
     /// A TOML file with a key for each flag, such as `data_dir`
@@ -91,7 +96,7 @@ impl ServeArguments {
                 .context("this user has no home directory; choose a place for the data with --data-dir")?,
             listen: listen.unwrap_or_else(|| DEFAULT_ADDRESSES.map(str::to_owned).into()),
             demo: given.demo.or(file.demo).unwrap_or(false),
-            server: mcpd_server::Options { test_clock: given.test_clock.or(file.test_clock).unwrap_or(false) },
+            server: mcpd_server::Options { test_clock: given.test_clock.or(file.test_clock).unwrap_or(false), ui: UI },
             limits: Limits {
                 max_request_bytes: size(given.max_request_bytes, file.max_request_bytes, defaults.max_request_bytes),
                 max_record_bytes: size(given.max_record_bytes, file.max_record_bytes, defaults.max_record_bytes),

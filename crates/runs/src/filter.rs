@@ -24,6 +24,8 @@ pub enum RunTerm {
     Paused(Pause),
     HasParent,
     HasUnpriced,
+    /// A step of it waits for a person.
+    HasAsk,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -73,9 +75,11 @@ impl Vocabulary for RunTerm {
             "cost" => given.dollars().map(|amount| number(Quantity::Cost, amount.0)),
             "tokens" => given.count().map(|count| number(Quantity::Tokens, count)),
             "duration" => given.nanos().map(|nanos| number(Quantity::Duration, nanos)),
-            "has" => given
-                .word(&["parent", "unpriced"], |name| name)
-                .map(|name| if name == "parent" { Self::HasParent } else { Self::HasUnpriced }),
+            "has" => given.word(&["parent", "unpriced", "ask"], |name| name).map(|name| match name {
+                "parent" => Self::HasParent,
+                "unpriced" => Self::HasUnpriced,
+                _ => Self::HasAsk,
+            }),
             _ => {
                 let advice = match filter::nearest(field, FIELDS) {
                     Some(near) => format!("did you mean {near:?}?"),

@@ -17,10 +17,14 @@ use crate::error::{ApiError, ApiResult};
 const MAX_READS: usize = 16;
 const MAX_RUN_READS: usize = 4;
 
+/// The files of the web interface: each one's path, and its bytes in gzip.
+pub type UiFiles = &'static [(&'static str, &'static [u8])];
+
 /// What the daemon's settings decide about serving.
 #[derive(Clone, Copy)]
 pub struct Options {
     pub test_clock: bool,
+    pub ui: UiFiles,
 }
 
 #[derive(Clone)]

@@ -8,6 +8,7 @@ mod extract;
 mod mcp;
 mod otlp;
 mod stream;
+mod ui;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -26,7 +27,7 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 pub use self::api::openapi;
 use self::app::App;
-pub use self::app::Options;
+pub use self::app::{Options, UiFiles};
 use self::error::ApiError;
 
 /// How long the requests in flight get to finish once the daemon is told to stop.
@@ -58,7 +59,7 @@ fn router(app: App) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .merge(api::router())
         .merge(otlp::router())
-        .fallback(async |uri: Uri| ApiError::not_found(format!("there is no route {}", uri.path())))
+        .fallback(ui::serve)
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
         })

@@ -81,6 +81,11 @@ fn of_term(term: &RunTerm, bound: &mut Parameters) -> String {
         RunTerm::Paused(pause) => format!("state -> 'pause' = {}", bound.bind(Json::of(pause).text().to_owned())),
         RunTerm::HasParent => "parent_id IS NOT NULL".to_owned(),
         RunTerm::HasUnpriced => "state ->> '$.spend.unpriced' > 0".to_owned(),
+        // Led by the few instances that wait for an event, not by all runs.
+        RunTerm::HasAsk => "id IN (SELECT i.run FROM instances i INDEXED BY instances_in_line \
+                            CROSS JOIN run_values v ON (v.run, v.path, v.slot) = (i.run, i.path, 'ask') \
+                            WHERE line >= '[\"event\",' AND line < '[\"event\"-')"
+            .to_owned(),
         RunTerm::Number(quantity, op, amount) => {
             let column = match quantity {
                 Quantity::Cost => "cost",

@@ -1,0 +1,1 @@
+export type * from "../../../sdks/typescript/src/generated/types";
