@@ -71,12 +71,40 @@ struct Settings {
     /// How long an event is kept for a wait that has yet to begin [default: 30 days]
     #[arg(long, env = "MCPD_EVENT_RETENTION_MS", value_name = "MS")]
     event_retention_ms: Option<u64>,
+
+    /// Where people reach the UI, for the links in alerts [default: the first address]
+    #[arg(long, env = "MCPD_PUBLIC_URL", value_name = "URL")]
+    public_url: Option<String>,
+
+    /// How large the data directory may grow before the oldest telemetry is dropped [default: no limit]
+    #[arg(long, env = "MCPD_MAX_DISK_BYTES", value_name = "BYTES")]
+    max_disk_bytes: Option<NonZeroU64>,
+
+    /// Ready rules that redact telemetry before it is stored: any of secrets, emails and cards
+    #[arg(long, env = "MCPD_REDACT", value_name = "RULE", value_delimiter = ',')]
+    #[serde(default, deserialize_with = "one_or_many")]
+    redact: Option<Vec<String>>,
+
+    /// A key whose values are redacted; may be repeated
+    #[arg(long, env = "MCPD_REDACT_KEY", value_name = "NAME", value_delimiter = ',')]
+    #[serde(default, deserialize_with = "one_or_many")]
+    redact_key: Option<Vec<String>>,
+
+    /// A regular expression whose matches are redacted; may be repeated
+    #[arg(long, env = "MCPD_REDACT_PATTERN", value_name = "REGEX")]
+    #[serde(default, deserialize_with = "one_or_many")]
+    redact_pattern: Option<Vec<String>>,
 }
 
 pub struct Config {
     pub data_dir: PathBuf,
     pub listen: Vec<String>,
     pub demo: bool,
+    pub public_url: Option<String>,
+    pub max_disk_bytes: Option<u64>,
+    pub redact: Vec<String>,
+    pub redact_keys: Vec<String>,
+    pub redact_patterns: Vec<String>,
     pub limits: Limits,
     pub stale_after: Duration,
     pub runs: mcpd_runs::Settings,
@@ -89,14 +117,18 @@ impl ServeArguments {
         let size =
             |given: Option<NonZeroU32>, file, default| given.or(file).map_or(default, |size| size.get() as usize);
         let defaults = Limits::default();
-        let data_dir = given.data_dir.or(file.data_dir).or_else(|| Some(dirs::data_local_dir()?.join("mcpd")));
+
         let listen = given.listen.or(file.listen).filter(|addresses| !addresses.is_empty());
         Ok(Config {
-            data_dir: data_dir
-                .context("this user has no home directory; choose a place for the data with --data-dir")?,
+            data_dir: data_dir_or_default(given.data_dir.or(file.data_dir))?,
             listen: listen.unwrap_or_else(|| DEFAULT_ADDRESSES.map(str::to_owned).into()),
             demo: given.demo.or(file.demo).unwrap_or(false),
             server: mcpd_server::Options { test_clock: given.test_clock.or(file.test_clock).unwrap_or(false), ui: UI },
+            public_url: given.public_url.or(file.public_url),
+            max_disk_bytes: given.max_disk_bytes.or(file.max_disk_bytes).map(u64::from),
+            redact: given.redact.or(file.redact).unwrap_or_default(),
+            redact_keys: given.redact_key.or(file.redact_key).unwrap_or_default(),
+            redact_patterns: given.redact_pattern.or(file.redact_pattern).unwrap_or_default(),
             limits: Limits {
                 max_request_bytes: size(given.max_request_bytes, file.max_request_bytes, defaults.max_request_bytes),
                 max_record_bytes: size(given.max_record_bytes, file.max_record_bytes, defaults.max_record_bytes),
@@ -115,6 +147,11 @@ impl ServeArguments {
     }
 }
 
+pub fn data_dir_or_default(given: Option<PathBuf>) -> Result<PathBuf> {
+    let dir = given.or_else(|| Some(dirs::data_local_dir()?.join("mcpd")));
+    dir.context("this user has no home directory; choose a place for the data with --data-dir")
+}
+
 fn read_file(path: &Path) -> Result<Settings> {
     let read = || -> Result<Settings> { Ok(toml::from_str(&std::fs::read_to_string(path)?)?) };
     let mut settings = read().with_context(|| format!("cannot read the config file {}", path.display()))?;
@@ -125,13 +162,13 @@ fn read_file(path: &Path) -> Result<Settings> {
 
 fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {
     #[derive(Deserialize)]
-    #[serde(untagged, expecting = "expected an address such as \"127.0.0.1:4317\", or a list of them")]
-    enum Addresses {
+    #[serde(untagged, expecting = "expected a string, or a list of strings")]
+    enum Given {
         One(String),
         Many(Vec<String>),
     }
-    Ok(Some(match Addresses::deserialize(input)? {
-        Addresses::One(address) => vec![address],
-        Addresses::Many(addresses) => addresses,
+    Ok(Some(match Given::deserialize(input)? {
+        Given::One(value) => vec![value],
+        Given::Many(values) => values,
     }))
 }

@@ -3,7 +3,9 @@
 mod cli;
 mod config;
 mod demo;
+mod files;
 mod serve;
+mod services;
 
 use std::process::ExitCode;
 
@@ -27,11 +29,14 @@ enum Command {
     Serve(config::ServeArguments),
     #[command(flatten)]
     Client(Box<cli::Command>),
+    #[command(flatten)]
+    Files(files::Command),
 }
 
 fn main() -> ExitCode {
     let outcome = match Arguments::parse_from(std::env::args_os().map(cli::shield_filter)).command {
         Command::Serve(arguments) => arguments.resolve().and_then(serve::run),
+        Command::Files(command) => files::run(command),
         Command::Client(command) => cli::run(*command, Arguments::command()),
     };
     let Err(error) = outcome else { return ExitCode::SUCCESS };

@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use mcpd_model::{ProjectName, Timestamp};
 use mcpd_runs::Runs;
-use mcpd_store_sqlite::{DataDir, SqliteRuns, SqliteTelemetry};
+use mcpd_store_sqlite::{DataDir, SqliteRuns};
 use mcpd_telemetry::Telemetry;
 use mcpd_telemetry::ingest::{Preparer, parse_request};
 use mcpd_telemetry::query::{ListQuery, Listed, Selection};
@@ -20,13 +20,13 @@ use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::config::{Config, DEFAULT_ADDRESSES};
-use crate::demo;
+use crate::{demo, services};
+use mcpd_server::Services;
 
 pub fn run(config: Config) -> Result<()> {
     start_log();
     let dir = DataDir::lock(&config.data_dir)?;
-    let store = Arc::new(SqliteTelemetry::open(&dir, config.stale_after)?);
-    let telemetry = Arc::new(Telemetry::new(store, config.limits));
+    let telemetry = services::telemetry::start(&config, &dir)?;
     let run_store = Arc::new(SqliteRuns::open(&dir)?);
     let runtime =
         tokio::runtime::Builder::new_multi_thread().enable_all().thread_keep_alive(Duration::from_secs(2)).build()?;
@@ -72,9 +72,12 @@ async fn serve(config: &Config, dir: &DataDir, telemetry: Arc<Telemetry>, run_st
         runs.send_spans(&telemetry).await?;
     }
     tokio::spawn(Arc::clone(&runs).keep_sending_spans(Arc::clone(&telemetry)));
+    let address = format!("http://{}", listeners[0].local_addr()?);
+    let alerts = services::alerts::start(config, dir, &telemetry, &runs, &address)?;
+    let upkeep = services::upkeep::start(config, dir, &telemetry, &runs)?;
     // The daemon serves whether or not anyone reads its output.
     _ = std::io::stdout().write_all(banner.as_bytes());
-    mcpd_server::serve(listeners, telemetry, runs, config.server, stop).await;
+    mcpd_server::serve(listeners, Services { telemetry, runs, alerts, upkeep }, config.server, stop).await;
     Ok(())
 }
 

@@ -2,6 +2,8 @@
 //!
 //! Nothing here does I/O or makes a decision that depends on stored data.
 
+mod access;
+mod alerts;
 mod analytics;
 mod api;
 mod batch;
@@ -18,9 +20,12 @@ mod signals;
 mod span;
 mod time;
 mod trace;
+mod upkeep;
 mod usage;
 mod wire;
 
+pub use access::*;
+pub use alerts::*;
 pub use analytics::{
     Bucket, Comparison, Dimension, Driver, ErrorGroup, Example, ExampleReason, Facet, Group, Measure, Percentiles,
     Side, Summary, Timeseries, Totals,
@@ -47,5 +52,6 @@ pub use signals::{Feedback, FeedbackKind, Level, Log, Metric, MetricKind, Score}
 pub use span::{Durable, Entity, EntityKind, Event, Link, ModelParameters, Repeat, Span, SpanError, SpanKind, Status};
 pub use time::{Timestamp, Window};
 pub use trace::{Trace, TraceDetail};
+pub use upkeep::*;
 pub use usage::{InputDetails, ModelCall, OutputDetails, Usage};
 pub use wire::{Invalid, excerpt};

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use mcpd_alerts::Alerts;
 use mcpd_model::{IngestReply, ProjectName};
 use mcpd_runs::{Runs, Viewer};
 use mcpd_telemetry::Telemetry;
 use mcpd_telemetry::ingest::Prepared;
 use mcpd_telemetry::pricing::PriceBook;
+use mcpd_upkeep::Upkeep;
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 
@@ -27,8 +29,17 @@ pub struct Options {
     pub ui: UiFiles,
 }
 
+pub struct Services {
+    pub telemetry: Arc<Telemetry>,
+    pub runs: Arc<Runs>,
+    pub alerts: Arc<Alerts>,
+    pub upkeep: Arc<Upkeep>,
+}
+
 #[derive(Clone)]
 pub struct App {
+    pub alerts: Arc<Alerts>,
+    pub upkeep: Arc<Upkeep>,
     pub options: Options,
     pub telemetry: Arc<Telemetry>,
     pub runs: Arc<Runs>,
@@ -44,12 +55,15 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(telemetry: Arc<Telemetry>, runs: Arc<Runs>, options: Options, stop: CancellationToken) -> Self {
+    pub fn new(services: Services, options: Options, stop: CancellationToken) -> Self {
+        let Services { telemetry, runs, alerts, upkeep } = services;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             budget: Budget::new(telemetry.limits().max_request_bytes),
             command_budget: Budget::new(telemetry.limits().max_request_bytes),
             options,
+            alerts,
+            upkeep,
             telemetry,
             runs,
             stop,

@@ -5,12 +5,12 @@ mod app;
 mod body;
 mod error;
 mod extract;
+mod langfuse;
 mod mcp;
 mod otlp;
 mod stream;
 mod ui;
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
@@ -18,8 +18,6 @@ use axum::http::{Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use axum::serve::ListenerExt;
-use mcpd_runs::Runs;
-use mcpd_telemetry::Telemetry;
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -27,21 +25,15 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 pub use self::api::openapi;
 use self::app::App;
-pub use self::app::{Options, UiFiles};
+pub use self::app::{Options, Services, UiFiles};
 use self::error::ApiError;
 
 /// How long the requests in flight get to finish once the daemon is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Serves everything on every listener until `stop` is cancelled.
-pub async fn serve(
-    listeners: Vec<TcpListener>,
-    telemetry: Arc<Telemetry>,
-    runs: Arc<Runs>,
-    options: Options,
-    stop: CancellationToken,
-) {
-    let router = router(App::new(telemetry, runs, options, stop.clone()));
+pub async fn serve(listeners: Vec<TcpListener>, services: Services, options: Options, stop: CancellationToken) {
+    let router = router(App::new(services, options, stop.clone()));
     let mut servers = JoinSet::new();
     for listener in listeners {
         let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
@@ -59,6 +51,7 @@ fn router(app: App) -> Router {
         .route("/healthz", get(async || "ok\n"))
         .merge(api::router())
         .merge(otlp::router())
+        .merge(langfuse::router())
         .fallback(ui::serve)
         .method_not_allowed_fallback(async |method: Method, uri: Uri| {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))

@@ -1,14 +1,24 @@
 //! The embedded store: SQLite files in one data directory.
 
+mod alerts;
+mod backup;
+mod check;
 mod data_dir;
 mod database;
 mod fault;
 mod functions;
+mod keys;
 mod runs;
 mod sql;
 mod telemetry;
+mod upkeep;
 
+pub use alerts::*;
+pub use backup::*;
+pub use check::*;
 pub use data_dir::DataDir;
 pub use fault::OpenError;
+pub use keys::*;
 pub use runs::SqliteRuns;
 pub use telemetry::SqliteTelemetry;
+pub use upkeep::*;

@@ -66,6 +66,14 @@ pub enum Command {
     Prices(prices::Args),
     /// List projects
     Projects(projects::Args),
+    /// List, set and test alerts, and read their deliveries
+    Alerts(commands::alerts::Args),
+    /// Show and set how long a project keeps its data
+    Retention(commands::retention::Args),
+    /// Erase a user, session, trace or project for good
+    Erase(commands::erase::Args),
+    /// Create, list and revoke keys
+    Keys(commands::keys::Args),
     /// Serve traces to a coding agent, as an MCP server on standard input and output
     Mcp(mcp::Args),
     /// Print a completion script for a shell
@@ -96,6 +104,10 @@ pub fn run(command: Command, whole_cli: clap::Command) -> anyhow::Result<()> {
         Command::Import(args) => import::run(&args, &mut out),
         Command::Prices(args) => prices::run(&args, &mut out),
         Command::Projects(args) => projects::run(&args, &mut out),
+        Command::Alerts(args) => commands::alerts::run(&args, &mut out),
+        Command::Retention(args) => commands::retention::run(&args, &mut out),
+        Command::Erase(args) => commands::erase::run(&args, &mut out),
+        Command::Keys(args) => commands::keys::run(&args, &mut out),
         Command::Mcp(args) => mcp::run(&args),
         Command::Completions(args) => completions::run(&args, whole_cli, &mut out),
     };

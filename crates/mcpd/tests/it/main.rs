@@ -1,6 +1,9 @@
 //! Tests of the real binary, through its ports and its command line.
 
+mod access;
+mod alerts;
 mod analytics;
+mod backup;
 mod cli;
 mod cli_find;
 mod cli_transfer;
@@ -8,14 +11,20 @@ mod corpus;
 mod cost;
 mod daemon;
 mod demo;
+mod disk_full;
 mod durability;
+mod erasure;
 mod ingest;
+mod langfuse;
 mod mcp;
+mod migrations;
 mod odd_queries;
 mod oracle;
 mod otlp;
 mod reading;
 mod records;
+mod redaction;
+mod retention;
 mod runs;
 mod search;
 mod serve;

@@ -1,5 +1,6 @@
 //! The routes under `/api/v1`, and the OpenAPI document that is generated from them.
 
+mod alerts;
 mod analytics;
 mod clock;
 mod export;
@@ -13,6 +14,7 @@ mod selection;
 mod sessions;
 mod tail;
 mod traces;
+mod upkeep;
 mod workflows;
 
 use axum::routing::{get, post};
@@ -85,6 +87,8 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(leases::complete))
         .routes(routes!(leases::fail))
         .routes(routes!(leases::release))
+        .merge(alerts::routes())
+        .merge(upkeep::routes())
         // A session's id or a model's name may hold a slash, which people type unescaped.
         .route("/sessions/{session_id}/{*rest}", get(sessions::get_session))
         .route("/prices/{model}/{*rest}", get(prices::get_price).put(prices::set_price).delete(prices::delete_price));

@@ -1,5 +1,6 @@
 //! Telemetry in `telemetry.db`.
 
+pub(crate) mod check;
 mod read;
 mod rollups;
 mod rows;
