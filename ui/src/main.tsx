@@ -3,6 +3,7 @@ import { RouterProvider } from "@tanstack/react-router";
 import { createRoot } from "react-dom/client";
 import { queryClient } from "./api/queries";
 import { router } from "./router";
+import { SignIn } from "./shell/SignIn";
 import "./styles/base.css";
 import "./styles/layout.css";
 import "./styles/controls.css";
@@ -14,6 +15,8 @@ import "./styles/runs.css";
 
 createRoot(document.getElementById("root") as HTMLElement).render(
   <QueryClientProvider client={queryClient}>
-    <RouterProvider router={router} />
+    <SignIn>
+      <RouterProvider router={router} />
+    </SignIn>
   </QueryClientProvider>,
 );

@@ -2,12 +2,17 @@
 
 use std::num::{NonZeroU32, NonZeroU64};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use clap::builder::BoolishValueParser;
+use mcpd_access::QuotaLimits;
 use mcpd_model::Limits;
+use mcpd_server::{Allowed, Auth, Tls};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Deserializer};
+use ureq::http::Uri;
 
 /// OpenTelemetry's ports for gRPC and HTTP, so that a stock exporter needs no setting.
 pub const DEFAULT_ADDRESSES: [&str; 2] = ["127.0.0.1:4317", "127.0.0.1:4318"];
@@ -72,6 +77,48 @@ struct Settings {
     #[arg(long, env = "MCPD_EVENT_RETENTION_MS", value_name = "MS")]
     event_retention_ms: Option<u64>,
 
+    /// When keys are needed: auto (on loopback, once one exists; elsewhere, always), required or off [default: auto]
+    #[arg(long, env = "MCPD_AUTH", value_name = "MODE", value_parser = parse_word::<Auth>)]
+    auth: Option<Auth>,
+
+    /// An admin's key to every project, which is not stored. Other users can see a flag, so prefer the variable
+    #[arg(long, env = "MCPD_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
+    admin_key: Option<String>,
+
+    /// A name that the daemon answers to without keys, or `*`; may be repeated [default: localhost and addresses]
+    #[arg(long, env = "MCPD_ALLOW_HOST", value_name = "HOST", value_delimiter = ',')]
+    #[serde(default, deserialize_with = "one_or_many")]
+    allow_host: Option<Vec<String>>,
+
+    /// Another site whose pages may call the daemon, such as https://app.example.com; may be repeated
+    #[arg(long, env = "MCPD_ALLOW_ORIGIN", value_name = "ORIGIN", value_delimiter = ',')]
+    #[serde(default, deserialize_with = "one_or_many")]
+    allow_origin: Option<Vec<String>>,
+
+    /// Serve TLS on every address, with this chain of certificates in PEM
+    #[arg(long, env = "MCPD_TLS_CERT", value_name = "FILE")]
+    tls_cert: Option<PathBuf>,
+
+    /// The certificate's private key, in PEM
+    #[arg(long, env = "MCPD_TLS_KEY", value_name = "FILE")]
+    tls_key: Option<PathBuf>,
+
+    /// The most requests a second for each key [default: no limit]
+    #[arg(long, env = "MCPD_MAX_REQUESTS_PER_SECOND", value_name = "COUNT")]
+    max_requests_per_second: Option<NonZeroU32>,
+
+    /// The most polls, tails and waits that each key may hold open [default: 4096]
+    #[arg(long, env = "MCPD_MAX_OPEN_POLLS", value_name = "COUNT")]
+    max_open_polls: Option<NonZeroU32>,
+
+    /// How long each key's reads may take in all, each minute [default: no limit]
+    #[arg(long, env = "MCPD_MAX_QUERY_MS_PER_MINUTE", value_name = "MS")]
+    max_query_ms_per_minute: Option<NonZeroU32>,
+
+    /// The form of the log on standard error: text or json [default: text]
+    #[arg(long, env = "MCPD_LOG_FORMAT", value_name = "FORMAT", value_parser = parse_word::<LogFormat>)]
+    log_format: Option<LogFormat>,
+
     /// Where people reach the UI, for the links in alerts [default: the first address]
     #[arg(long, env = "MCPD_PUBLIC_URL", value_name = "URL")]
     public_url: Option<String>,
@@ -96,7 +143,17 @@ struct Settings {
     redact_pattern: Option<Vec<String>>,
 }
 
+#[derive(Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LogFormat {
+    Text,
+    Json,
+}
+
 pub struct Config {
+    pub admin_key: Option<String>,
+    pub tls: Option<Tls>,
+    pub log_format: LogFormat,
     pub data_dir: PathBuf,
     pub listen: Vec<String>,
     pub demo: bool,
@@ -108,7 +165,7 @@ pub struct Config {
     pub limits: Limits,
     pub stale_after: Duration,
     pub runs: mcpd_runs::Settings,
-    pub server: mcpd_server::Options,
+    pub server: Arc<mcpd_server::Options>,
 }
 
 impl ServeArguments {
@@ -119,12 +176,39 @@ impl ServeArguments {
         let defaults = Limits::default();
 
         let listen = given.listen.or(file.listen).filter(|addresses| !addresses.is_empty());
+        let data_dir = data_dir_or_default(given.data_dir.or(file.data_dir))?;
+        let public_url = given.public_url.or(file.public_url);
+        let mut hosts = given.allow_host.or(file.allow_host).unwrap_or_default();
+        hosts.extend(public_url.clone().filter(|url| url.parse::<Uri>().is_ok_and(|url| url.host().is_some())));
+        let server = mcpd_server::Options {
+            auth: given.auth.or(file.auth).unwrap_or(Auth::Auto),
+            allowed: Allowed::new(&hosts, &given.allow_origin.or(file.allow_origin).unwrap_or_default())?,
+            quotas: QuotaLimits {
+                requests_per_second: given.max_requests_per_second.or(file.max_requests_per_second).map(u32::from),
+                open_polls: given.max_open_polls.or(file.max_open_polls).map_or(4_096, u32::from),
+                query_ms_per_minute: given.max_query_ms_per_minute.or(file.max_query_ms_per_minute).map(u32::from),
+            },
+            test_clock: given.test_clock.or(file.test_clock).unwrap_or(false),
+            ui: UI,
+            data_dir: data_dir.clone(),
+        };
         Ok(Config {
-            data_dir: data_dir_or_default(given.data_dir.or(file.data_dir))?,
+            data_dir,
+            admin_key: given
+                .admin_key
+                .or(file.admin_key)
+                .map(|key| key.trim().to_owned())
+                .filter(|key| !key.is_empty()),
+            tls: match (given.tls_cert.or(file.tls_cert), given.tls_key.or(file.tls_key)) {
+                (Some(certificate), Some(key)) => Some(Tls::load(&certificate, &key)?),
+                (None, None) => None,
+                _ => bail!("expected both of tls_cert and tls_key, or neither"),
+            },
+            log_format: given.log_format.or(file.log_format).unwrap_or(LogFormat::Text),
             listen: listen.unwrap_or_else(|| DEFAULT_ADDRESSES.map(str::to_owned).into()),
             demo: given.demo.or(file.demo).unwrap_or(false),
-            server: mcpd_server::Options { test_clock: given.test_clock.or(file.test_clock).unwrap_or(false), ui: UI },
-            public_url: given.public_url.or(file.public_url),
+            server: Arc::new(server),
+            public_url,
             max_disk_bytes: given.max_disk_bytes.or(file.max_disk_bytes).map(u64::from),
             redact: given.redact.or(file.redact).unwrap_or_default(),
             redact_keys: given.redact_key.or(file.redact_key).unwrap_or_default(),
@@ -152,11 +236,18 @@ pub fn data_dir_or_default(given: Option<PathBuf>) -> Result<PathBuf> {
     dir.context("this user has no home directory; choose a place for the data with --data-dir")
 }
 
+/// Reads a flag as the file would, and names the choices when it is none of them.
+pub fn parse_word<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+    serde_json::from_value(text.trim().into())
+}
+
 fn read_file(path: &Path) -> Result<Settings> {
     let read = || -> Result<Settings> { Ok(toml::from_str(&std::fs::read_to_string(path)?)?) };
     let mut settings = read().with_context(|| format!("cannot read the config file {}", path.display()))?;
     // The file then means the same wherever the daemon is started from.
-    settings.data_dir = settings.data_dir.map(|dir| path.parent().unwrap_or(path).join(dir));
+    for given in [&mut settings.data_dir, &mut settings.tls_cert, &mut settings.tls_key].into_iter().flatten() {
+        *given = path.parent().unwrap_or(path).join(&given);
+    }
     Ok(settings)
 }
 

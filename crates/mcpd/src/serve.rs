@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow, ensure};
 use mcpd_model::{ProjectName, Timestamp};
 use mcpd_runs::Runs;
-use mcpd_store_sqlite::{DataDir, SqliteRuns};
+use mcpd_store_sqlite::{DataDir, SqliteKeys, SqliteRuns};
 use mcpd_telemetry::Telemetry;
 use mcpd_telemetry::ingest::{Preparer, parse_request};
 use mcpd_telemetry::query::{ListQuery, Listed, Selection};
@@ -19,12 +19,15 @@ use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
-use crate::config::{Config, DEFAULT_ADDRESSES};
-use crate::{demo, services};
-use mcpd_server::Services;
+use crate::config::{Config, DEFAULT_ADDRESSES, LogFormat};
+use crate::{cli, demo, services};
+use mcpd_access::Keys;
+use mcpd_server::{Auth, Services};
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
 pub fn run(config: Config) -> Result<()> {
-    start_log();
+    start_log(config.log_format);
+    allow_more_open_files();
     let dir = DataDir::lock(&config.data_dir)?;
     let telemetry = services::telemetry::start(&config, &dir)?;
     let run_store = Arc::new(SqliteRuns::open(&dir)?);
@@ -36,22 +39,50 @@ pub fn run(config: Config) -> Result<()> {
     served
 }
 
-fn start_log() {
-    // The MCP library reports the start and end of every request.
-    let levels = Targets::new().with_default(Level::INFO).with_target("rmcp", Level::WARN);
+fn start_log(format: LogFormat) {
+    // The MCP library reports every request, and its warnings quote what a client sent.
+    let levels = Targets::new().with_default(Level::INFO).with_target("rmcp", Level::ERROR);
     let log = tracing_subscriber::fmt().with_writer(std::io::stderr).with_target(false).log_internal_errors(false);
-    log.finish().with(levels).init();
+    match format {
+        LogFormat::Text => log.finish().with(levels).init(),
+        LogFormat::Json => log.json().flatten_event(true).finish().with(levels).init(),
+    }
+}
+
+/// Each connection takes one, and the usual limit of 1,024 is only a default.
+fn allow_more_open_files() {
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    // macOS has no maximum, but refuses more than this.
+    let most = maximum.unwrap_or(10_240);
+    _ = setrlimit(Resource::Nofile, Rlimit { current: current.map(|now| now.max(most)), maximum });
 }
 
 async fn serve(config: &Config, dir: &DataDir, telemetry: Arc<Telemetry>, run_store: Arc<SqliteRuns>) -> Result<()> {
     let stop = stop_on_signal()?;
+    let keys = Arc::new(Keys::new(Arc::new(SqliteKeys::open(dir.path())?), config.admin_key.as_deref())?);
+    let scheme = if config.tls.is_some() { "https" } else { "http" };
     let (mut listeners, mut banner) = (Vec::new(), format!("mcpd {}\n", env!("CARGO_PKG_VERSION")));
     for address in &config.listen {
         let listener = bind(address.trim()).await?;
-        writeln!(banner, "Listening on http://{}", listener.local_addr()?)?;
+        writeln!(banner, "Listening on {scheme}://{}", listener.local_addr()?)?;
         listeners.push(listener);
     }
     writeln!(banner, "Data is in {}", dir.path().display())?;
+    let address = format!("{scheme}://{}", listeners[0].local_addr()?);
+    let is_exposed = listeners.iter().any(|listener| !mcpd_server::is_loopback(listener));
+    match config.server.auth {
+        Auth::Off if is_exposed => {
+            writeln!(banner, "Keys are off: anyone who can reach it can read and change everything")?
+        }
+        auth if (auth == Auth::Required || is_exposed) && !keys.exist()? => {
+            let dir = cli::shell_word(&dir.path().to_string_lossy());
+            writeln!(
+                banner,
+                "It needs a key. Make one: mcpd keys create --data-dir {dir} --all-projects --role admin"
+            )?;
+        }
+        _ => {}
+    }
     if config.server.test_clock {
         writeln!(banner, "The test clock is on: any caller can move the time of runs forward")?;
     }
@@ -59,10 +90,10 @@ async fn serve(config: &Config, dir: &DataDir, telemetry: Arc<Telemetry>, run_st
         load_demo(&telemetry).await.context("cannot load the demo")?;
         demo::runs::act_out(run_store.clone(), demo::PROJECT.parse()?, Timestamp::now())
             .context("cannot load the demo's runs")?;
-        let address = listeners[0].local_addr()?.to_string();
-        let endpoint = (address != DEFAULT_ADDRESSES[0]).then(|| format!("http://{address}"));
+        let endpoint =
+            Some(address.as_str()).filter(|address| address.strip_prefix("http://") != Some(DEFAULT_ADDRESSES[0]));
         writeln!(banner, "\nThe project `{}` holds a week of agent traffic. In another terminal, try:", demo::PROJECT)?;
-        for command in demo::suggestions(endpoint.as_deref()) {
+        for command in demo::suggestions(endpoint) {
             writeln!(banner, "  {command}")?;
         }
     }
@@ -72,12 +103,13 @@ async fn serve(config: &Config, dir: &DataDir, telemetry: Arc<Telemetry>, run_st
         runs.send_spans(&telemetry).await?;
     }
     tokio::spawn(Arc::clone(&runs).keep_sending_spans(Arc::clone(&telemetry)));
-    let address = format!("http://{}", listeners[0].local_addr()?);
+
     let alerts = services::alerts::start(config, dir, &telemetry, &runs, &address)?;
     let upkeep = services::upkeep::start(config, dir, &telemetry, &runs)?;
     // The daemon serves whether or not anyone reads its output.
     _ = std::io::stdout().write_all(banner.as_bytes());
-    mcpd_server::serve(listeners, Services { telemetry, runs, alerts, upkeep }, config.server, stop).await;
+    let services = Services { keys, telemetry, runs, alerts, upkeep };
+    mcpd_server::serve(listeners, config.tls.clone(), services, Arc::clone(&config.server), stop).await;
     Ok(())
 }
 

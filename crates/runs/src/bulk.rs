@@ -26,6 +26,8 @@ pub struct BulkCommand {
     pub dry_run: bool,
     pub budget: Option<Budget>,
     pub prices: PriceBook,
+    /// The key behind it.
+    pub by: Option<String>,
 }
 
 /// The runs that an action is for.

@@ -2,7 +2,8 @@
 
 use std::collections::VecDeque;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use mcpd_model::{Lease, Poll, ProjectName, Timestamp};
 use mcpd_telemetry::{Error, Result};
@@ -44,6 +45,7 @@ pub struct Shared {
     pub(crate) plans: Plans,
     pub(crate) watchers: Watchers,
     pub(crate) spans_waiting: Notify,
+    pub(crate) on_lease_wait: OnceLock<Box<dyn Fn(Duration) + Send + Sync>>,
 }
 
 impl Shared {

@@ -142,6 +142,11 @@ impl Runs {
         }
     }
 
+    /// Tells `observe` how long each step was ready before its lease. Only the first observer is kept.
+    pub fn observe_lease_waits(&self, observe: impl Fn(Duration) + Send + Sync + 'static) {
+        _ = self.shared.on_lease_wait.set(Box::new(observe));
+    }
+
     pub fn watch(&self, run: RunId) -> Watch<'_> {
         self.shared.watchers.watch(run)
     }

@@ -62,6 +62,8 @@ record! {
         pub forked_tick: Option<Timestamp>,
         /// The status that it will have once its running bodies are done. It starts nothing new.
         pub ending: Option<RunStatus>,
+        /// The key that cancelled it, until it has ended.
+        pub cancelled_by: Option<String>,
         /// How often it has been retried. A retry walks the definition again from the top.
         pub walk: u32,
         /// Of the topmost run, with all its children.

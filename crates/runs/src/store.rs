@@ -1,6 +1,7 @@
 //! What a store must do for runs. It keeps rows and finds them, and decides nothing.
 
 use std::fmt;
+use std::ops::Range;
 
 use mcpd_model::{HistoryEntry, Json, Project, ProjectName, RunId, SpanId, Timestamp, Window};
 use mcpd_telemetry::Result;
@@ -37,6 +38,8 @@ pub trait Stored {
     fn open_instances(&self, run: RunKey, limit: usize) -> Result<Vec<Instance>>;
     /// The first to be served first.
     fn in_line(&self, line: &Line, limit: usize) -> Result<Vec<InLine>>;
+    /// How many instances are in the lines for workers.
+    fn ready_count(&self) -> Result<i64>;
     /// Earliest first.
     fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<(RunKey, String)>>;
     /// Of instances and schedules.
@@ -57,8 +60,8 @@ pub trait Stored {
 
     /// Ids rise with publishing, and are never reused.
     fn last_event(&self) -> Result<i64>;
-    /// The oldest with an id above `after` that was published at `since` or later, with its payload.
-    fn next_event(&self, topic: &Line, after: i64, since: Timestamp) -> Result<Option<(i64, Option<Json>)>>;
+    /// The oldest with an id above `after` that was published at `since` or later.
+    fn next_event(&self, topic: &Line, after: i64, since: Timestamp) -> Result<Option<KeptEvent>>;
     /// The runs that the event woke.
     fn event_published_with(&self, project: &ProjectName, idempotency_key: &str) -> Result<Option<Vec<RunId>>>;
     /// The last event of the topic that the run or one of its children took.
@@ -132,6 +135,10 @@ impl Line {
         Self::of(&(kind, &run.project, &run.workflow, step_id, key))
     }
 
+    /// The text of each line for an event lies in this range.
+    pub const FOR_EVENTS: Range<&str> = r#"["event","#..r#"["event"-"#;
+    pub const FOR_WORKERS: Range<&str> = r#"["worker","#..r#"["worker"-"#;
+
     /// Every instance that has a live lease.
     pub fn leased() -> Self {
         Self("leased".to_owned())
@@ -196,6 +203,14 @@ pub struct Event<'a> {
     pub payload: Option<&'a Json>,
     pub idempotency_key: Option<&'a str>,
     pub woke: &'a [RunId],
+    /// The key that published it.
+    pub sender: Option<&'a str>,
+}
+
+pub struct KeptEvent {
+    pub id: i64,
+    pub payload: Option<Json>,
+    pub sender: Option<String>,
 }
 
 /// A span whose latest state may not be in the trace yet: that of an attempt, else the run's own.

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mcpd_access::{Keys, Quotas};
 use mcpd_alerts::Alerts;
 use mcpd_model::{IngestReply, ProjectName};
 use mcpd_runs::{Runs, Viewer};
@@ -14,22 +15,15 @@ use tokio_util::sync::CancellationToken;
 
 use crate::body::{Budget, Reservation};
 use crate::error::{ApiError, ApiResult};
+use crate::metrics::Metrics;
+use crate::options::Options;
 
 /// Reads mostly wait for the disk or a client, so there may be more of them than cores.
 const MAX_READS: usize = 16;
 const MAX_RUN_READS: usize = 4;
 
-/// The files of the web interface: each one's path, and its bytes in gzip.
-pub type UiFiles = &'static [(&'static str, &'static [u8])];
-
-/// What the daemon's settings decide about serving.
-#[derive(Clone, Copy)]
-pub struct Options {
-    pub test_clock: bool,
-    pub ui: UiFiles,
-}
-
 pub struct Services {
+    pub keys: Arc<Keys>,
     pub telemetry: Arc<Telemetry>,
     pub runs: Arc<Runs>,
     pub alerts: Arc<Alerts>,
@@ -40,7 +34,10 @@ pub struct Services {
 pub struct App {
     pub alerts: Arc<Alerts>,
     pub upkeep: Arc<Upkeep>,
-    pub options: Options,
+    pub options: Arc<Options>,
+    pub keys: Arc<Keys>,
+    pub quotas: Arc<Quotas>,
+    pub metrics: Arc<Metrics>,
     pub telemetry: Arc<Telemetry>,
     pub runs: Arc<Runs>,
     pub budget: Budget,
@@ -55,13 +52,16 @@ pub struct App {
 }
 
 impl App {
-    pub fn new(services: Services, options: Options, stop: CancellationToken) -> Self {
-        let Services { telemetry, runs, alerts, upkeep } = services;
+    pub fn new(services: Services, options: Arc<Options>, stop: CancellationToken) -> Self {
+        let Services { keys, telemetry, runs, alerts, upkeep } = services;
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             budget: Budget::new(telemetry.limits().max_request_bytes),
             command_budget: Budget::new(telemetry.limits().max_request_bytes),
+            quotas: Arc::new(Quotas::new(options.quotas)),
+            metrics: Arc::new(Metrics::new(&runs)),
             options,
+            keys,
             alerts,
             upkeep,
             telemetry,
@@ -97,6 +97,18 @@ impl App {
         self.blocking(&self.run_readers, move |_| Ok(runs.read(read)?)).await
     }
 
+    pub async fn with_keys<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Keys) -> mcpd_telemetry::Result<T> + Send + 'static,
+    ) -> ApiResult<T> {
+        let keys = Arc::clone(&self.keys);
+        self.blocking(&self.run_readers, move |_| Ok(work(&keys)?)).await
+    }
+
+    pub fn reads_running(&self) -> usize {
+        MAX_READS - self.readers.available_permits()
+    }
+
     pub async fn price_book(&self, project: &ProjectName) -> ApiResult<PriceBook> {
         let project = project.clone();
         self.blocking(&self.run_readers, move |telemetry| Ok(PriceBook::new(&telemetry.store().prices(&project)?)))
@@ -116,11 +128,11 @@ impl App {
 
     /// Stores the writes of one request. They keep its `memory` until they are done, even if the client leaves.
     pub async fn ingest(&self, writes: Vec<Prepared>, memory: Reservation) -> ApiResult<Vec<IngestReply>> {
-        let telemetry = Arc::clone(&self.telemetry);
+        let (telemetry, metrics) = (Arc::clone(&self.telemetry), Arc::clone(&self.metrics));
         let store = async move {
             let mut replies = Vec::new();
             for write in writes {
-                replies.push(telemetry.ingest(write).await?);
+                replies.push(telemetry.ingest(write).await.inspect(|reply| metrics.note_ingest(reply))?);
             }
             drop(memory);
             Ok(replies)

@@ -26,6 +26,7 @@ const DRAIN_TIMEOUT: Duration = Duration::from_secs(2);
 #[derive(Clone)]
 pub struct Budget {
     room: Arc<Semaphore>,
+    size: usize,
     max_request_bytes: usize,
 }
 
@@ -37,10 +38,12 @@ pub struct Reservation {
 
 impl Budget {
     pub fn new(max_request_bytes: usize) -> Self {
-        Self {
-            room: Arc::new(Semaphore::new(max_request_bytes.saturating_add(SPARE_BYTES) / 1_024)),
-            max_request_bytes,
-        }
+        let size = max_request_bytes.saturating_add(SPARE_BYTES) / 1_024;
+        Self { room: Arc::new(Semaphore::new(size)), size, max_request_bytes }
+    }
+
+    pub fn held_bytes(&self) -> usize {
+        (self.size - self.room.available_permits()) * 1_024
     }
 
     pub fn reservation(&self) -> Reservation {
@@ -55,9 +58,8 @@ impl Budget {
         let sent = match sent {
             Ok(sent) => sent,
             Err(error) => {
-                // Most clients read the reply only after sending everything, and would see a reset instead of the cause.
                 drop(memory);
-                _ = timeout(DRAIN_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
+                drain(body).await;
                 return Err(error);
             }
         };
@@ -115,6 +117,11 @@ impl Reservation {
         }
         Ok(())
     }
+}
+
+/// Most clients read a reply only after sending everything, and would see a reset instead of a refusal's cause.
+pub async fn drain(mut body: Body) {
+    _ = timeout(DRAIN_TIMEOUT, async { while let Some(Ok(_)) = body.frame().await {} }).await;
 }
 
 /// In steps, so that a bomb meets the limit early and other requests get their turn.

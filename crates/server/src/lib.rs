@@ -5,19 +5,24 @@ mod app;
 mod body;
 mod error;
 mod extract;
+mod guard;
 mod langfuse;
+mod listen;
 mod mcp;
+mod metrics;
+mod options;
 mod otlp;
 mod stream;
 mod ui;
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use axum::Router;
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::IntoResponse;
 use axum::routing::get;
-use axum::serve::ListenerExt;
+
 use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
@@ -25,20 +30,27 @@ use tower_http::catch_panic::CatchPanicLayer;
 
 pub use self::api::openapi;
 use self::app::App;
-pub use self::app::{Options, Services, UiFiles};
+pub use self::app::Services;
 use self::error::ApiError;
+pub use self::guard::Allowed;
+pub use self::listen::{Tls, is_loopback};
+pub use self::options::{Auth, Options, UiFiles};
 
 /// How long the requests in flight get to finish once the daemon is told to stop.
 const GRACE: Duration = Duration::from_secs(10);
 
 /// Serves everything on every listener until `stop` is cancelled.
-pub async fn serve(listeners: Vec<TcpListener>, services: Services, options: Options, stop: CancellationToken) {
+pub async fn serve(
+    listeners: Vec<TcpListener>,
+    tls: Option<Tls>,
+    services: Services,
+    options: Arc<Options>,
+    stop: CancellationToken,
+) {
     let router = router(App::new(services, options, stop.clone()));
     let mut servers = JoinSet::new();
     for listener in listeners {
-        let listener = listener.tap_io(|socket| _ = socket.set_nodelay(true));
-        let stopped = stop.clone().cancelled_owned();
-        servers.spawn(axum::serve(listener, router.clone()).with_graceful_shutdown(stopped).into_future());
+        servers.spawn(listen::accept(listener, tls.clone(), router.clone(), stop.clone()));
     }
     stop.cancelled().await;
     if tokio::time::timeout(GRACE, servers.join_all()).await.is_err() {
@@ -49,6 +61,7 @@ pub async fn serve(listeners: Vec<TcpListener>, services: Services, options: Opt
 fn router(app: App) -> Router {
     let api = Router::new()
         .route("/healthz", get(async || "ok\n"))
+        .route("/metrics", get(metrics::serve))
         .merge(api::router())
         .merge(otlp::router())
         .merge(langfuse::router())
@@ -57,6 +70,8 @@ fn router(app: App) -> Router {
             ApiError::new(StatusCode::METHOD_NOT_ALLOWED, format!("{} does not take {method}", uri.path()))
         })
         .layer(CatchPanicLayer::custom(|_| ApiError::internal().into_response()))
-        .with_state(app);
-    api.clone().merge(mcp::router(api))
+        .with_state(app.clone());
+    let guard = axum::middleware::from_fn_with_state(app, guard::guard);
+    // The tools call the API as the caller, whom the guard has let in to read.
+    api.clone().merge(mcp::router(api)).layer(guard)
 }

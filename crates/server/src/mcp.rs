@@ -6,10 +6,9 @@ use anyhow::{Result, anyhow, bail};
 use axum::Router;
 use axum::body::Body;
 use axum::extract::{Request, State};
-use axum::http::HeaderValue;
-use axum::http::header::AUTHORIZATION;
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
+use mcpd_access::Caller;
 use mcpd_mcp::{Api, Get, Server};
 use mcpd_model::{ErrorBody, Json, ProjectName};
 use rmcp::transport::streamable_http_server::session::never::NeverSessionManager;
@@ -17,14 +16,11 @@ use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 use tokio::runtime::Handle;
 use tower::ServiceExt;
 
-use crate::error::ApiResult;
+use crate::error::{ApiError, ApiResult};
 use crate::extract::{PROJECT_HEADER, header, named_project};
 
 /// Three filters of the greatest length fit, however they are escaped.
 const MAX_REQUEST_BYTES: usize = 256 << 10;
-
-/// A browser sends `Origin` with every POST, so this keeps out other sites' pages even if they rebind their name.
-const LOCAL_ORIGINS: [&str; 3] = ["http://localhost:*", "http://127.0.0.1:*", "http://[::1]:*"];
 
 pub fn router(api: Router) -> Router {
     Router::new().route("/mcp", any(handle)).with_state(api)
@@ -35,7 +31,7 @@ async fn handle(State(api): State<Router>, request: Request) -> ApiResult<Respon
     let server = Server::new(InProcess {
         api,
         runtime: Handle::current(),
-        authorization: request.headers().get(AUTHORIZATION).cloned(),
+        caller: request.extensions().get().cloned().ok_or_else(ApiError::internal)?,
         project: named_project(request.headers(), request.uri())?,
         project_is_fixed: header(request.headers(), PROJECT_HEADER)?.is_some(),
     });
@@ -43,9 +39,8 @@ async fn handle(State(api): State<Router>, request: Request) -> ApiResult<Respon
         .with_legacy_session_mode(false)
         .with_json_response(true)
         .with_max_request_body_bytes(MAX_REQUEST_BYTES)
-        // The daemon cannot know the names that it is reached by.
-        .disable_allowed_hosts()
-        .with_allowed_origins(LOCAL_ORIGINS);
+        // The guard has checked `Host` and `Origin`.
+        .disable_allowed_hosts();
     let service =
         StreamableHttpService::new(move || Ok(server.clone()), Arc::new(NeverSessionManager::default()), config);
     Ok(service.handle(request).await.into_response())
@@ -54,7 +49,7 @@ async fn handle(State(api): State<Router>, request: Request) -> ApiResult<Respon
 struct InProcess {
     api: Router,
     runtime: Handle,
-    authorization: Option<HeaderValue>,
+    caller: Caller,
     project: Option<ProjectName>,
     /// The header wins over the query in the API, so a proxy that sets it expects it to hold here too.
     project_is_fixed: bool,
@@ -64,7 +59,7 @@ impl InProcess {
     fn request(&self, get: &Get) -> Result<Request> {
         let project = match (&self.project, &get.project) {
             (Some(own), Some(asked)) if self.project_is_fixed && own != asked => {
-                bail!("project: the {PROJECT_HEADER} header holds this connection to {:?}", own.as_str())
+                bail!("project: its key or the {PROJECT_HEADER} header holds this connection to {:?}", own.as_str())
             }
             (own, asked) => asked.as_ref().or(own.as_ref()),
         };
@@ -73,10 +68,7 @@ impl InProcess {
         if let Some(project) = project {
             request = request.header(PROJECT_HEADER, project.as_str().as_bytes());
         }
-        if let Some(authorization) = &self.authorization {
-            request = request.header(AUTHORIZATION, authorization);
-        }
-        Ok(request.body(Body::empty())?)
+        Ok(request.extension(self.caller.clone()).body(Body::empty())?)
     }
 }
 

@@ -15,12 +15,16 @@ pub struct DataDir {
 
 impl DataDir {
     /// Creates the directory if need be, readable by its owner alone: it holds prompts and customers' words.
-    pub fn lock(path: &Path) -> Result<Self, OpenError> {
-        let failed = |cause| OpenError::Directory { path: path.to_owned(), cause };
+    pub(crate) fn create(path: &Path) -> Result<(), OpenError> {
         let mut builder = DirBuilder::new();
         #[cfg(unix)]
         std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(true).create(path).map_err(failed)?;
+        builder.recursive(true).create(path).map_err(|cause| OpenError::Directory { path: path.to_owned(), cause })
+    }
+
+    pub fn lock(path: &Path) -> Result<Self, OpenError> {
+        let failed = |cause| OpenError::Directory { path: path.to_owned(), cause };
+        Self::create(path)?;
         let lock = File::create(path.join("lock")).map_err(failed)?;
         match lock.try_lock() {
             Ok(()) => Ok(Self { path: std::path::absolute(path).map_err(failed)?, _lock: Arc::new(lock) }),

@@ -60,3 +60,8 @@ export async function exists(path: string, query: Query): Promise<boolean> {
     throw error;
   }
 }
+
+/** Trades a key for a cookie, which links and event streams then carry too. */
+export async function signIn(key: string): Promise<void> {
+  await send("sign-in", {}, { method: "POST", headers: { Authorization: `Bearer ${key}` } });
+}

@@ -1,10 +1,26 @@
-import { keepPreviousData, QueryClient, useInfiniteQuery, useMutation, useQuery } from "@tanstack/react-query";
+import {
+  keepPreviousData,
+  QueryCache,
+  QueryClient,
+  useInfiniteQuery,
+  useMutation,
+  useQuery,
+} from "@tanstack/react-query";
 import { useProject } from "../lib/params";
 import { ApiError, get, type Query, write } from "./client";
 
 const mayPass = (error: Error): boolean => error instanceof ApiError && [0, 502, 503, 504].includes(error.status);
 
-export const queryClient = new QueryClient({
+export const IDENTITY = ["identity"];
+
+export const queryClient: QueryClient = new QueryClient({
+  queryCache: new QueryCache({
+    // A sign-in may end while a page is open.
+    onError: (error, { queryKey }) => {
+      const isSignedOut = error instanceof ApiError && error.status === 401 && queryKey[0] !== IDENTITY[0];
+      if (isSignedOut) void queryClient.invalidateQueries({ queryKey: IDENTITY }, { cancelRefetch: false });
+    },
+  }),
   defaultOptions: {
     // The daemon is often on this machine, so the browser's being offline says nothing.
     queries: { staleTime: 1_000, networkMode: "always", retry: (count, error) => count < 2 && mayPass(error) },

@@ -1,5 +1,6 @@
 import { Outlet } from "@tanstack/react-router";
 import { type ReactNode, useEffect } from "react";
+import { useIdentity } from "../api/identity";
 import { type Page, useGet } from "../api/queries";
 import type { Project } from "../api/types";
 import { Loading, Problem } from "../components/States";
@@ -14,14 +15,16 @@ export function Shell(): ReactNode {
     { project: null },
     { refreshMs: (page) => (page?.items.length ? 30_000 : 1_000) },
   );
-  const names = projects.data?.items.map(({ name }) => name) ?? [];
+  const identity = useIdentity();
+  const own = identity.data?.key?.project;
+  const names = own ? [own] : (projects.data?.items.map(({ name }) => name) ?? []);
   // With no project in the address and nothing in the default one, a newcomer wants the one that has data.
   const better = named || names.includes("default") ? undefined : names[0];
   useEffect(() => {
     if (better) setParams({ project: better }, { replace: true });
   }, [better, setParams]);
 
-  const isChosen = named || (projects.data && !better);
+  const isChosen = named || (projects.data && identity.data && !better);
   return (
     <div className="shell">
       <button type="button" className="skip" onClick={() => document.querySelector("main")?.focus()}>

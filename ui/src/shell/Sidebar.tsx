@@ -1,6 +1,7 @@
 import { Link, useLocation } from "@tanstack/react-router";
 import { Moon, Sun } from "lucide-react";
 import type { ReactNode } from "react";
+import { signOut, useIdentity } from "../api/identity";
 import icon from "../icon.svg";
 import { useKeys } from "../lib/keys";
 import { linkTo, useGo, useProject } from "../lib/params";
@@ -13,6 +14,7 @@ export function Sidebar({ projects }: { projects: string[] }): ReactNode {
   const go = useGo();
   const project = useProject();
   const section = useLocation({ select: ({ pathname }) => `/${pathname.split("/")[1]}` });
+  const key = useIdentity().data?.key;
   const isDark = useTheme() === "dark";
   useKeys(Object.fromEntries(DESTINATIONS.map(({ key, to }) => [`g ${key}`, () => go({ to })])));
   return (
@@ -51,6 +53,16 @@ export function Sidebar({ projects }: { projects: string[] }): ReactNode {
           {isDark ? <Sun /> : <Moon />}
         </button>
         <Shortcuts />
+        {key && (
+          <button
+            type="button"
+            className="quiet end"
+            title={`${key.name ?? key.id}: ${key.roles.join(", ")}`}
+            onClick={signOut}
+          >
+            Sign out
+          </button>
+        )}
       </div>
     </header>
   );

@@ -21,6 +21,7 @@ mod migrations;
 mod odd_queries;
 mod oracle;
 mod otlp;
+mod pressure;
 mod reading;
 mod records;
 mod redaction;

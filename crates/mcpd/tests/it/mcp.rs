@@ -275,14 +275,14 @@ fn the_argument_wins_over_the_url_and_the_header_over_both() {
 }
 
 #[test]
-fn any_host_name_is_served_without_a_session_but_no_foreign_page() {
+fn a_proxy_is_served_without_a_session_but_no_foreign_page() {
     let daemon = Daemon::start();
     let list = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/list"});
-    let proxied = post(&daemon, "/mcp", &[("Host", "traces.example"), ("X-Forwarded-Proto", "https")], &list);
+    let proxied = post(&daemon, "/mcp", &[("Host", "localhost:8443"), ("X-Forwarded-Proto", "https")], &list);
     assert_eq!(proxied.ok()["result"]["tools"][0]["name"], "search_traces");
     assert!(!proxied.headers.contains_key("Mcp-Session-Id"));
-    for (origin, status) in [("http://localhost:6274", 200), ("http://traces.example", 403), ("null", 403)] {
-        assert_eq!(post(&daemon, "/mcp", &[("Host", "traces.example"), ("Origin", origin)], &list).status, status);
+    for (origin, status) in [(daemon.url.as_str(), 200), ("http://traces.example", 403), ("null", 403)] {
+        assert_eq!(post(&daemon, "/mcp", &[("Origin", origin)], &list).status, status);
     }
     assert_eq!(daemon.request("GET", "/mcp", &[], b"").status, 405);
 }

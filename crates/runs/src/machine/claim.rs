@@ -1,6 +1,7 @@
 //! Offering steps to workers, and granting leases.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
 use mcpd_model::{HistoryType, Json, Lease, LeaseId, Poll, ProjectName};
 use mcpd_telemetry::{Error, Result};
@@ -66,6 +67,9 @@ impl Transition<'_> {
             && let Some(((_, run, path), line)) = heads.pop_first()
         {
             let step = &mut self.load_step(run, &path)?;
+            if let (Phase::Ready(since), Some(observe)) = (&step.state.phase, self.shared.on_lease_wait.get()) {
+                observe(Duration::from_nanos((self.now.nanos() - since).max(0).unsigned_abs()));
+            }
             let lease = self.grant(step, poll)?;
             let values = lease.prior.values().chain(lease.checkpoints.values()).chain([&lease.input]);
             bytes += values.flatten().map(Json::text).map(str::len).sum::<usize>();

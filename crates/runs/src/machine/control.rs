@@ -22,6 +22,7 @@ impl Transition<'_> {
             return Ok(());
         }
         self.expect_unfinished(run)?;
+        self[run].cancelled_by = self.by.clone();
         self.begin_ending(run, RunStatus::Cancelled, None)
     }
 
@@ -68,7 +69,7 @@ impl Transition<'_> {
     }
 
     pub(crate) fn act_in_bulk(&mut self, command: &BulkCommand, id: RunId) -> Result<()> {
-        let run = self.load_by_id(&command.project, id)?;
+        let run = self.by(command.by.clone()).load_by_id(&command.project, id)?;
         self[run].family.gives_way = true;
         match command.action {
             BulkAction::Cancel => self.cancel_run(run),

@@ -64,6 +64,8 @@ pub struct Transition<'a> {
     tasks: VecDeque<Task>,
     instances_made: usize,
     effects: Effects,
+    /// The key behind the command.
+    by: Option<String>,
 }
 
 struct Loaded {
@@ -120,7 +122,13 @@ struct Step {
 impl<'a> Transition<'a> {
     pub(crate) fn new(tx: &'a dyn Tx, shared: &'a Shared, rng: &'a mut fastrand::Rng, now: Timestamp) -> Self {
         let (runs, unsettled, tasks, effects) = Default::default();
-        Self { tx, shared, rng, now, runs, unsettled, tasks, instances_made: 0, effects }
+        Self { tx, shared, rng, now, runs, unsettled, tasks, instances_made: 0, effects, by: None }
+    }
+
+    /// Names the key behind the command, for the history.
+    pub fn by(&mut self, key: Option<String>) -> &mut Self {
+        self.by = key;
+        self
     }
 
     /// Gives the time that it reached, and its effects.
@@ -247,7 +255,18 @@ impl<'a> Transition<'a> {
 
     fn note(&mut self, run: RunKey, entry_type: HistoryType) -> &mut HistoryEntry {
         self[run].last_seq += 1;
-        let entry = HistoryEntry { seq: self[run].last_seq, time: self.now, entry_type, ..HistoryEntry::default() };
+        let by = match entry_type {
+            // What follows from a command, such as a child's start, is not the key's own act.
+            HistoryType::RunStarted if self[run].parent.is_none() && self[run].schedule.is_none() => self.by.clone(),
+            HistoryType::RunPaused
+            | HistoryType::RunResumed
+            | HistoryType::RunRetried
+            | HistoryType::RunForked
+            | HistoryType::StepResolved => self.by.clone(),
+            HistoryType::RunCancelled => self[run].cancelled_by.take(),
+            _ => None,
+        };
+        let entry = HistoryEntry { seq: self[run].last_seq, time: self.now, entry_type, by, ..HistoryEntry::default() };
         self.changing(run).history.push_mut(entry)
     }
 

@@ -11,7 +11,7 @@ use super::{Step, Transition, check_key, check_value};
 use crate::definition::{Action, MAX_MS, Template, Wait};
 use crate::limits::MAX_KEY_BYTES;
 use crate::state::{Attempt, End, Phase};
-use crate::store::{Event, Line, Slot};
+use crate::store::{Event, KeptEvent, Line, Slot};
 use crate::value;
 
 impl Transition<'_> {
@@ -29,7 +29,7 @@ impl Transition<'_> {
         let after = self.tx.last_event_used(run.family.top, &topic)?.unwrap_or(run.family.events_after);
         self.set_phase(step, Phase::Awaiting { attempt, event: wait.event.clone(), key, until })?;
         match self.tx.next_event(&topic, after, self.events_kept_since())? {
-            Some((event, payload)) => Ok(self.receive(step, &topic, event, payload.as_ref())?),
+            Some(event) => Ok(self.receive(step, &topic, &event)?),
             None => Ok(()),
         }
     }
@@ -66,20 +66,23 @@ impl Transition<'_> {
         let (mut waits, mut seen) = (self.tx.in_line(topic, usize::MAX)?, HashSet::default());
         waits.retain(|wait| seen.insert(wait.run));
         let woke = &waits.iter().map(|wait| self.load(wait.run).map(|run| self[run].id)).collect::<Result<Vec<_>>>()?;
-        let id = self.tx.insert_event(&Event { project, topic, time: self.now, payload, idempotency_key, woke })?;
+        let sender = self.by.as_deref();
+        let id =
+            self.tx.insert_event(&Event { project, topic, time: self.now, payload, idempotency_key, woke, sender })?;
+        let kept = KeptEvent { id, payload: payload.cloned(), sender: self.by.clone() };
         for wait in waits {
             let step = &mut self.load_step(wait.run, &wait.path)?;
-            self.receive(step, topic, id, payload)?;
+            self.receive(step, topic, &kept)?;
         }
         Ok(EventReply { woke: woke.clone() })
     }
 
-    fn receive(&mut self, step: &mut Step, topic: &Line, id: i64, payload: Option<&Json>) -> Result<()> {
+    fn receive(&mut self, step: &mut Step, topic: &Line, kept: &KeptEvent) -> Result<()> {
         let Phase::Awaiting { attempt, event, key, .. } = step.state.phase.clone() else { return Ok(()) };
-        self.tx.set_last_event_used(self[step.at.run].family.top, topic, id)?;
+        self.tx.set_last_event_used(self[step.at.run].family.top, topic, kept.id)?;
         let entry = self.note_step(step, HistoryType::EventReceived);
-        (entry.event, entry.key) = (Some(event), Some(key));
-        self.end_waiting(step, attempt, payload)
+        (entry.event, entry.key, entry.by) = (Some(event), Some(key), kept.sender.clone());
+        self.end_waiting(step, attempt, kept.payload.as_ref())
     }
 
     pub(super) fn end_waiting(&mut self, step: &mut Step, attempt: SpanId, output: Option<&Json>) -> Result<()> {

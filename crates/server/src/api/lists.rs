@@ -1,7 +1,8 @@
 //! Lists of traces, of each signal, and of projects.
 
-use axum::Json;
 use axum::extract::State;
+use axum::{Extension, Json};
+use mcpd_access::Caller;
 use mcpd_model::{Feedback, Log, Metric, Page, Project, ProjectName, Score, Span, Trace};
 use mcpd_runs::store::RunQuery;
 use mcpd_telemetry::query::{ListQuery, Listed, Sort};
@@ -91,12 +92,17 @@ list! {
 }
 
 /// List projects
-#[utoipa::path(get, path = "/projects", responses((status = OK, description = "Every project", body = Page<Project>)))]
-pub async fn list_projects(State(app): State<App>, _: Scoped) -> ApiResult<Json<Page<Project>>> {
+#[utoipa::path(get, path = "/projects", responses((status = OK, description = "Those that the key reaches", body = Page<Project>)))]
+pub async fn list_projects(
+    State(app): State<App>,
+    Extension(caller): Extension<Caller>,
+    _: Scoped,
+) -> ApiResult<Json<Page<Project>>> {
     let mut projects = app.call(|telemetry| telemetry.store().projects()).await?;
     let mut with_workflows = app.read_runs(|runs| runs.stored.projects()).await?;
     with_workflows.retain(|project| projects.iter().all(|known| known.name != project.name));
     projects.extend(with_workflows);
+    projects.retain(|project| caller.reaches(&project.name));
     projects.sort_by_key(|project| std::cmp::Reverse(project.created_at));
     Ok(Json(Page::whole(projects)))
 }

@@ -5,6 +5,7 @@ mod analytics;
 mod clock;
 mod export;
 mod ingest;
+mod keys;
 mod leases;
 mod lists;
 mod prices;
@@ -22,6 +23,7 @@ use axum::{Json, Router};
 use mcpd_model::ErrorBody;
 use utoipa::OpenApi;
 use utoipa::openapi::path::{ParameterBuilder, ParameterIn};
+use utoipa::openapi::security::{Http, HttpAuthScheme, SecurityRequirement, SecurityScheme};
 use utoipa::openapi::{Content, Ref, Required, ResponseBuilder};
 use utoipa_axum::router::OpenApiRouter;
 use utoipa_axum::routes;
@@ -87,6 +89,9 @@ fn routes() -> OpenApiRouter<App> {
         .routes(routes!(leases::complete))
         .routes(routes!(leases::fail))
         .routes(routes!(leases::release))
+        .routes(routes!(keys::get_identity))
+        .routes(routes!(keys::list_keys, keys::create_key))
+        .routes(routes!(keys::revoke_key))
         .merge(alerts::routes())
         .merge(upkeep::routes())
         // A session's id or a model's name may hold a slash, which people type unescaped.
@@ -97,6 +102,7 @@ fn routes() -> OpenApiRouter<App> {
 
 pub fn router() -> Router<App> {
     Router::from(routes())
+        .route("/api/v1/sign-in", post(keys::sign_in).delete(keys::sign_out))
         .route("/api/v1/clock/advance", post(clock::advance))
         .route("/api/v1/openapi.json", get(async || Json(openapi())))
         .route("/api/v1/workflow.schema.json", get(async || Json(mcpd_runs::definition::json_schema())))
@@ -105,15 +111,20 @@ pub fn router() -> Router<App> {
 pub fn openapi() -> utoipa::openapi::OpenApi {
     let mut document = routes().into_openapi();
     document.info.license = None;
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    document.components.get_or_insert_default().add_security_scheme("key", bearer);
+    document.security = Some(vec![SecurityRequirement::new("key", [""; 0]), SecurityRequirement::default()]);
     let project = ParameterBuilder::new()
         .name(PROJECT_HEADER)
         .parameter_in(ParameterIn::Header)
         .required(Required::False)
-        .description(Some("The project. Without it, the query parameter `project`, else `default`."))
+        .description(Some(
+            "The project. Without it, the query parameter `project`, else the key's own, else `default`.",
+        ))
         .schema(Some(Ref::from_schema_name("ProjectName")))
         .build();
     let error = ResponseBuilder::new()
-        .description("An error. A 503 comes with `Retry-After`, and the same request may then succeed.")
+        .description("An error. A 429 or 503 comes with `Retry-After`, and the same request may then succeed.")
         .content("application/json", Content::new(Some(Ref::from_schema_name("ErrorBody"))))
         .build();
     for path in document.paths.paths.values_mut() {

@@ -1,8 +1,9 @@
 //! Starting, reading and steering runs.
 
-use axum::Json;
 use axum::extract::State;
 use axum::http::HeaderMap;
+use axum::{Extension, Json};
+use mcpd_access::Caller;
 use mcpd_model::{
     Bulk, BulkAction, BulkReply, EventReply, Fork, History, Page, PublishEvent, Resolve, Resume, Run, RunComparison,
     RunId, RunStep, StartRun,
@@ -29,12 +30,15 @@ use crate::extract::{self, JsonBody, NoParams, Path, Scoped, idempotency_key, op
 )]
 pub async fn start_run(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     Scoped(project, _): Scoped,
     headers: HeaderMap,
     JsonBody(start): JsonBody<StartRun>,
 ) -> ApiResult<Json<Run>> {
     let key = idempotency_key(&headers)?;
-    Ok(Json(app.runs.apply(move |transition| transition.start(&project, start, key.as_deref())).await?))
+    Ok(Json(
+        app.runs.apply(move |transition| transition.by(caller.label()).start(&project, start, key.as_deref())).await?,
+    ))
 }
 
 /// List runs, without their input, output and steps
@@ -164,12 +168,13 @@ macro_rules! control {
         )]
         pub async fn $handler(
             State(app): State<App>,
+            Extension(caller): Extension<Caller>,
             Path(id): Path<String>,
             Scoped(project, _): Scoped,
             _: JsonBody<NoParams>,
         ) -> ApiResult<Json<Run>> {
             let id = parse("run_id", &id)?;
-            Ok(Json(app.runs.apply(move |transition| transition.$command(&project, id)).await?))
+            Ok(Json(app.runs.apply(move |transition| transition.by(caller.label()).$command(&project, id)).await?))
         }
     };
 }
@@ -199,12 +204,15 @@ control! {
 )]
 pub async fn resume_run(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
     Scoped(project, _): Scoped,
     JsonBody(Resume { budget }): JsonBody<Resume>,
 ) -> ApiResult<Json<Run>> {
     let (id, prices) = (parse("run_id", &id)?, app.price_book(&project).await?);
-    Ok(Json(app.runs.apply(move |transition| transition.resume(&project, id, budget, &prices)).await?))
+    Ok(Json(
+        app.runs.apply(move |transition| transition.by(caller.label()).resume(&project, id, budget, &prices)).await?,
+    ))
 }
 
 /// Run again from a step
@@ -219,13 +227,18 @@ pub async fn resume_run(
 )]
 pub async fn fork_run(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     Path(id): Path<String>,
     Scoped(project, _): Scoped,
     headers: HeaderMap,
     JsonBody(fork): JsonBody<Fork>,
 ) -> ApiResult<Json<Run>> {
     let (id, key) = (parse("run_id", &id)?, idempotency_key(&headers)?);
-    Ok(Json(app.runs.apply(move |transition| transition.fork(&project, id, fork, key.as_deref())).await?))
+    Ok(Json(
+        app.runs
+            .apply(move |transition| transition.by(caller.label()).fork(&project, id, fork, key.as_deref()))
+            .await?,
+    ))
 }
 
 #[derive(Deserialize, IntoParams)]
@@ -263,6 +276,7 @@ pub async fn compare_runs(
 )]
 pub async fn act_in_bulk(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     Scoped(project, _): Scoped,
     JsonBody(bulk): JsonBody<Bulk>,
 ) -> ApiResult<Json<BulkReply>> {
@@ -271,8 +285,16 @@ pub async fn act_in_bulk(
         return Err(ApiError::invalid("budget", format!("expected it only with resume, got it with {action}")));
     }
     let (filter, window) = (run_filter(&q)?, extract::window(from.as_deref(), to.as_deref())?);
-    let command =
-        BulkCommand { prices: app.price_book(&project).await?, project, action, filter, window, dry_run, budget };
+    let command = BulkCommand {
+        prices: app.price_book(&project).await?,
+        project,
+        action,
+        filter,
+        window,
+        dry_run,
+        budget,
+        by: caller.label(),
+    };
     let acting = tokio::spawn(async move { app.runs.bulk(command).await });
     Ok(Json(acting.await.map_err(|_| ApiError::internal())??))
 }
@@ -287,12 +309,15 @@ pub async fn act_in_bulk(
 )]
 pub async fn resolve_step(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     Path((id, path)): Path<(String, String)>,
     Scoped(project, _): Scoped,
     JsonBody(resolve): JsonBody<Resolve>,
 ) -> ApiResult<Json<Run>> {
     let id = parse("run_id", &id)?;
-    Ok(Json(app.runs.apply(move |transition| transition.resolve(&project, id, &path, &resolve)).await?))
+    Ok(Json(
+        app.runs.apply(move |transition| transition.by(caller.label()).resolve(&project, id, &path, &resolve)).await?,
+    ))
 }
 
 /// Publish an event
@@ -307,10 +332,15 @@ pub async fn resolve_step(
 )]
 pub async fn publish_event(
     State(app): State<App>,
+    Extension(caller): Extension<Caller>,
     Scoped(project, _): Scoped,
     headers: HeaderMap,
     JsonBody(event): JsonBody<PublishEvent>,
 ) -> ApiResult<Json<EventReply>> {
     let key = idempotency_key(&headers)?;
-    Ok(Json(app.runs.apply(move |transition| transition.publish(&project, &event, key.as_deref())).await?))
+    Ok(Json(
+        app.runs
+            .apply(move |transition| transition.by(caller.label()).publish(&project, &event, key.as_deref()))
+            .await?,
+    ))
 }

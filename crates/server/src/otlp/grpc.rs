@@ -11,6 +11,7 @@ use tonic::{Code, Status};
 
 use super::{Exported, grpc_code, store};
 use crate::app::App;
+use crate::error::{ApiError, Refused};
 use crate::extract::named_project;
 
 pub async fn export(app: App, export: Export, request: Request) -> Response {
@@ -27,15 +28,24 @@ pub async fn export(app: App, export: Export, request: Request) -> Response {
                 memory.grow_to(body.len()).await?;
                 store(&app, Exported { export, encoding: Encoding::Protobuf, project: project?, body }, memory).await
             };
-            stored.await.map(tonic::Response::new).map_err(|error| Status::new(grpc_code(&error), error.message))
+            stored.await.map(tonic::Response::new).map_err(|error| {
+                app.metrics.note_refusal(error.code());
+                Status::new(grpc_code(&error), error.message)
+            })
         }
     });
     let response = grpc.unary(handle, request).await;
     // tonic does not name the limit, and gives a code that exporters retry for ever.
     match Status::from_header_map(response.headers()).map(|status| status.code()) {
-        Some(Code::OutOfRange | Code::ResourceExhausted) => Status::resource_exhausted(too_large.message).into_http(),
+        Some(Code::OutOfRange | Code::ResourceExhausted) => refusal(&too_large),
         _ => response.map(Body::new),
     }
+}
+
+pub fn refusal(error: &ApiError) -> Response {
+    let mut response = Status::new(grpc_code(error), &error.message).into_http();
+    response.extensions_mut().insert(Refused(error.code()));
+    response
 }
 
 struct RawBytes;

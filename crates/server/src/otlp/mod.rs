@@ -8,6 +8,8 @@ use std::collections::BTreeMap;
 use axum::Router;
 use axum::extract::{Request, State};
 use axum::http::StatusCode;
+use axum::http::request::Parts;
+use axum::response::Response;
 use axum::routing::post;
 use mcpd_model::{ProjectName, Signal};
 use mcpd_otlp::{Encoding, Export, ProjectBatch};
@@ -29,6 +31,17 @@ pub fn router() -> Router<App> {
         .route("/opentelemetry.proto.collector.trace.v1.TraceService/Export", over_grpc(Export::Traces))
         .route("/opentelemetry.proto.collector.logs.v1.LogsService/Export", over_grpc(Export::Logs))
         .route("/opentelemetry.proto.collector.metrics.v1.MetricsService/Export", over_grpc(Export::Metrics))
+}
+
+/// An error in the form that an exporter reads, if the request is an exporter's.
+pub fn refusal(parts: &Parts, error: &ApiError) -> Option<Response> {
+    match parts.uri.path() {
+        path if path.ends_with("Service/Export") => Some(grpc::refusal(error)),
+        path if path.starts_with("/v1/") || path.starts_with("/api/public/otel/") => {
+            Some(http::refusal(&parts.headers, error))
+        }
+        _ => None,
+    }
 }
 
 struct Exported {
@@ -66,6 +79,9 @@ async fn store(app: &App, request: Exported, memory: Reservation) -> ApiResult<V
         Ok((by_project.into_values().map(Preparer::fingerprinted).collect(), refused))
     });
     let (writes, mut refused) = decoding.await.map_err(retryable)?;
+    if !refused.is_empty() {
+        app.metrics.note_rejected("otlp", refused.len());
+    }
     for reply in app.ingest(writes, memory).await.map_err(retryable)? {
         // A score is made from a span or log, which is stored whatever becomes of the score.
         let own = reply.rejected.into_iter().filter(|rejection| rejection.signal != Signal::Score);
@@ -73,8 +89,9 @@ async fn store(app: &App, request: Exported, memory: Reservation) -> ApiResult<V
     }
     let message = refused.first().map_or("", String::as_str);
     if !refused.is_empty() {
-        // Most exporters never show a partial success to anyone.
-        tracing::warn!(count = refused.len(), first = ?message, "OpenTelemetry records were refused");
+        // Most exporters never show a partial success to anyone. What a message quotes stays out of the log.
+        let first = message.split('"').next().unwrap_or_default().split(", got").next();
+        tracing::warn!(count = refused.len(), first, "OpenTelemetry records were refused");
     }
     Ok(mcpd_otlp::reply(export, encoding, refused.len(), message))
 }
@@ -86,7 +103,10 @@ fn retryable(error: ApiError) -> ApiError {
 
 fn grpc_code(error: &ApiError) -> tonic::Code {
     match error.status {
-        StatusCode::SERVICE_UNAVAILABLE => tonic::Code::Unavailable,
+        // Exporters retry this code, and `ResourceExhausted` only with details.
+        StatusCode::SERVICE_UNAVAILABLE | StatusCode::TOO_MANY_REQUESTS => tonic::Code::Unavailable,
+        StatusCode::UNAUTHORIZED => tonic::Code::Unauthenticated,
+        StatusCode::FORBIDDEN => tonic::Code::PermissionDenied,
         StatusCode::PAYLOAD_TOO_LARGE => tonic::Code::ResourceExhausted,
         StatusCode::REQUEST_TIMEOUT => tonic::Code::DeadlineExceeded,
         _ => tonic::Code::InvalidArgument,

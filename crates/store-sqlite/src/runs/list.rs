@@ -3,7 +3,7 @@
 use mcpd_model::Json;
 use mcpd_runs::filter::{RunField, RunFilter, RunTerm};
 use mcpd_runs::state::RunState;
-use mcpd_runs::store::RunQuery;
+use mcpd_runs::store::{Line, RunQuery};
 use mcpd_telemetry::Error;
 use mcpd_telemetry::filter::{Filter, Pattern, Quantity};
 use mcpd_telemetry::query::{Cursor, Rows, SortKey};
@@ -82,10 +82,12 @@ fn of_term(term: &RunTerm, bound: &mut Parameters) -> String {
         RunTerm::HasParent => "parent_id IS NOT NULL".to_owned(),
         RunTerm::HasUnpriced => "state ->> '$.spend.unpriced' > 0".to_owned(),
         // Led by the few instances that wait for an event, not by all runs.
-        RunTerm::HasAsk => "id IN (SELECT i.run FROM instances i INDEXED BY instances_in_line \
-                            CROSS JOIN run_values v ON (v.run, v.path, v.slot) = (i.run, i.path, 'ask') \
-                            WHERE line >= '[\"event\",' AND line < '[\"event\"-')"
-            .to_owned(),
+        RunTerm::HasAsk => format!(
+            "id IN (SELECT i.run FROM instances i INDEXED BY instances_in_line \
+             CROSS JOIN run_values v ON (v.run, v.path, v.slot) = (i.run, i.path, 'ask') WHERE line >= '{}' AND line < '{}')",
+            Line::FOR_EVENTS.start,
+            Line::FOR_EVENTS.end
+        ),
         RunTerm::Number(quantity, op, amount) => {
             let column = match quantity {
                 Quantity::Cost => "cost",

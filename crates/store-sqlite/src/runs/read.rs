@@ -2,7 +2,7 @@
 
 use mcpd_model::{HistoryEntry, Json, Project, ProjectName, RunId, SpanId, Timestamp};
 use mcpd_runs::state::{Attempt, Gate, Instance, RunKey, RunState, ScheduleState};
-use mcpd_runs::store::{InLine, Line, Rank, RunQuery, Slot, SpanRef, Stored, Version};
+use mcpd_runs::store::{InLine, KeptEvent, Line, Rank, RunQuery, Slot, SpanRef, Stored, Version};
 use mcpd_telemetry::{Result, query};
 use rusqlite::{Params, params};
 use serde::de::DeserializeOwned;
@@ -92,6 +92,11 @@ impl Stored for Rows<'_> {
         })?)
     }
 
+    fn ready_count(&self) -> Result<i64> {
+        let sql = "SELECT count(*) FROM instances WHERE line >= ? AND line < ?";
+        Ok(self.0.value(sql, [Line::FOR_WORKERS.start, Line::FOR_WORKERS.end])?.unwrap_or(0))
+    }
+
     fn due(&self, now: Timestamp, limit: usize) -> Result<Vec<(RunKey, String)>> {
         let sql = "SELECT run, path FROM instances WHERE due <= ? ORDER BY due LIMIT ?";
         Ok(self.0.rows(sql, [now.nanos(), sql_limit(limit)], |row| Ok((RunKey(row.take()?), row.take()?)))?)
@@ -161,10 +166,11 @@ impl Stored for Rows<'_> {
         Ok(self.0.value("SELECT seq FROM sqlite_sequence WHERE name = 'events'", [])?.unwrap_or(0))
     }
 
-    fn next_event(&self, topic: &Line, after: i64, since: Timestamp) -> Result<Option<(i64, Option<Json>)>> {
-        let sql =
-            "SELECT id, coalesce(payload, 'null') FROM events WHERE topic = ? AND id > ? AND +time >= ? ORDER BY id";
-        Ok(self.0.row(sql, params![topic.as_str(), after, since.nanos()], |row| Ok((row.take()?, row.json()?)))?)
+    fn next_event(&self, topic: &Line, after: i64, since: Timestamp) -> Result<Option<KeptEvent>> {
+        let sql = "SELECT id, coalesce(payload, 'null'), sender FROM events WHERE topic = ? AND id > ? AND +time >= ? ORDER BY id";
+        Ok(self.0.row(sql, params![topic.as_str(), after, since.nanos()], |row| {
+            Ok(KeptEvent { id: row.take()?, payload: row.json()?, sender: row.take()? })
+        })?)
     }
 
     fn event_published_with(&self, project: &ProjectName, idempotency_key: &str) -> Result<Option<Vec<RunId>>> {

@@ -146,15 +146,17 @@ impl Tx for Rows<'_> {
     }
 
     fn insert_event(&self, event: &Event) -> Result<i64> {
-        let sql = "INSERT INTO events (project, topic, time, idempotency_key, woke, payload) VALUES (?, ?, ?, ?, ?, ?)";
-        let Event { project, topic, time, payload, idempotency_key, woke } = event;
+        let sql =
+            "INSERT INTO events (project, topic, time, idempotency_key, woke, payload, sender) VALUES (?,?,?,?,?,?,?)";
+        let Event { project, topic, time, payload, idempotency_key, woke, sender } = event;
         let values = params![
             project.as_str(),
             topic.as_str(),
             time.nanos(),
             idempotency_key,
             json(woke),
-            payload.map(Json::text)
+            payload.map(Json::text),
+            sender
         ];
         Ok(self.0.insert(sql, values)?)
     }

@@ -59,12 +59,32 @@ export abstract class Routes {
     return this.call({ method: "GET", path: "feedback", query }, options);
   }
 
+  /** `GET identity`. Read the key that is being used */
+  getIdentity(options?: RequestOptions): Promise<api.Identity> {
+    return this.call({ method: "GET", path: "identity" }, options);
+  }
+
   /**
    * `POST ingest`. Store signals 200 means that the accepted records are on disk, and that every later read sees
    * them. A bad record is rejected alone.
    */
   ingest(body: api.Batch = {}, query: api.IngestQuery = {}, options?: IdempotentOptions): Promise<api.IngestReply> {
     return this.call({ method: "POST", path: "ingest", body, query }, options);
+  }
+
+  /** `GET keys`. List the keys that the caller may manage, without their secrets */
+  listKeys(options?: RequestOptions): Promise<api.Page<api.ApiKey>> {
+    return this.call({ method: "GET", path: "keys" }, options);
+  }
+
+  /** `POST keys`. Create a key */
+  createKey(body: api.NewApiKey, options?: RequestOptions): Promise<api.CreatedApiKey> {
+    return this.call({ method: "POST", path: "keys", body }, options);
+  }
+
+  /** `DELETE keys/{key_id}`. Revoke a key */
+  revokeKey(keyId: string, options?: RequestOptions): Promise<api.ApiKey> {
+    return this.call({ method: "DELETE", path: `keys/${segment(keyId)}` }, options);
   }
 
   /** `POST leases/poll`. Take steps to run Make the first call on each lease within two seconds. */

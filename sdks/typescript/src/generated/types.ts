@@ -70,6 +70,9 @@ export type HistoryType =
   | "event_received"
   | "child_started";
 
+/** `admin` includes the others, and no other includes another. */
+export type KeyRole = "ingest" | "read" | "worker" | "operator" | "admin";
+
 export type Level = "debug" | "info" | "warn" | "error" | "fatal";
 
 export type MetricKind = "counter" | "gauge" | "histogram";
@@ -174,6 +177,16 @@ export interface Activity {
   unpriced_count: number;
   /** Of the first trace. */
   input_preview?: string | null;
+}
+
+export interface ApiKey {
+  id: string;
+  name?: string | null;
+  /** Null for a key to every project. */
+  project?: string | null;
+  roles: KeyRole[];
+  created_at: string;
+  revoked_at?: string | null;
 }
 
 /** Signals from one resource. */
@@ -293,6 +306,12 @@ export interface CostLine {
   tokens: number;
   rate_per_million: number;
   amount: number;
+}
+
+export interface CreatedApiKey {
+  key: ApiKey;
+  /** What goes in `Authorization: Bearer`. It cannot be read again. */
+  secret: string;
 }
 
 /** What one model, tool or user cost on each side. */
@@ -491,6 +510,13 @@ export interface HistoryEntry {
   /** A checkpoint's. */
   name?: string | null;
   reason?: string | null;
+  /** The key behind it: its id, after its name if it has one. */
+  by?: string | null;
+}
+
+export interface Identity {
+  /** Null when the daemon asks for no key. */
+  key?: ApiKey | null;
 }
 
 export interface IngestReply {
@@ -615,6 +641,14 @@ export interface ModelPrice {
   output_per_million: number;
   cache_read_per_million: number;
   cache_write_per_million: number;
+}
+
+export interface NewApiKey {
+  /** What it is for. A run's history shows it. */
+  name?: string | null;
+  roles: KeyRole[];
+  /** Only a key to every project can make another. */
+  all_projects?: boolean | null;
 }
 
 /** A project's own price for a model, in USD per million tokens. */

@@ -1,5 +1,6 @@
 import type { ReactNode } from "react";
 import { ROOT } from "../../api/client";
+import { useIdentity } from "../../api/identity";
 import { type Page as Listed, useGet } from "../../api/queries";
 import type { Trace } from "../../api/types";
 import { Page } from "../../components/Page";
@@ -34,6 +35,12 @@ function Instructions(): ReactNode {
           changes when a trace arrives.
         </p>
         <Tabs of={Object.fromEntries(tabs)} />
+        {useIdentity().data?.key && (
+          <p>
+            This daemon needs a key with the role <code>ingest</code>: set <code>MCPD_API_KEY</code>, or for
+            OpenTelemetry the header <code>Authorization: Bearer KEY</code>.
+          </p>
+        )}
         <p className="faint">
           To look around first, start the daemon with <code>mcpd serve --demo</code>.
         </p>

@@ -35,6 +35,7 @@ function details(entry: HistoryEntry): ReactNode {
     entry.worker_id && `on ${entry.worker_id}`,
     entry.event && `“${entry.event}”`,
     entry.name,
+    entry.by && `by ${entry.by}`,
     entry.reason && words(entry.reason),
   ];
   return (

@@ -1,8 +1,124 @@
-use crate::cli::view::Output;
+//! `mcpd keys`
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use mcpd_access::{Caller, Keys};
+use mcpd_model::{ApiKey, CreatedApiKey, Json, KeyRole, NewApiKey, Page, ProjectName, Timestamp};
+use mcpd_store_sqlite::SqliteKeys;
+use ureq::http::Method;
+
+use crate::cli::client::{Client, Request};
+use crate::cli::options::Common;
+use crate::cli::view::{Column, Output, Table, Text, format, style};
+use crate::config::parse_word;
+
+const EXAMPLES: &str = "\
+Examples:
+  mcpd keys create --data-dir /var/lib/mcpd --all-projects --role admin
+  mcpd keys create --project shop --role ingest,worker --name checkout
+  mcpd keys revoke 3f9a1c07e5d2";
 
 #[derive(clap::Args)]
-pub struct Args {}
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Work on this directory, which needs no key and no daemon [default: ask the daemon]
+    #[arg(long, global = true, env = "MCPD_DATA_DIR", value_name = "DIR")]
+    data_dir: Option<PathBuf>,
+    #[command(flatten)]
+    common: Common,
+}
 
-pub fn run(args: &Args, out: &mut Output) -> anyhow::Result<()> {
-    Ok(())
+#[derive(clap::Subcommand)]
+enum Action {
+    /// List keys, which is the default
+    List,
+    /// Make a key and print it. It cannot be read again
+    Create {
+        /// Any of ingest, read, worker, operator and admin; may be repeated
+        #[arg(long, required = true, value_delimiter = ',', value_parser = parse_word::<KeyRole>)]
+        role: Vec<KeyRole>,
+        /// What it is for. A run's history shows it
+        #[arg(long)]
+        name: Option<String>,
+        /// For every project, and not only one
+        #[arg(long)]
+        all_projects: bool,
+    },
+    /// End a key at once
+    Revoke {
+        /// Its id, or the key itself
+        id: String,
+    },
+}
+
+enum Source {
+    Directory(Keys),
+    Daemon(Client),
+}
+
+pub fn run(args: &Args, out: &mut Output) -> Result<()> {
+    let is_create = matches!(args.action, Some(Action::Create { .. }));
+    let source = match &args.data_dir {
+        Some(dir) => {
+            ensure!(is_create || dir.is_dir(), "there is no data directory {}", dir.display());
+            Source::Directory(Keys::new(Arc::new(SqliteKeys::open(dir)?), None)?)
+        }
+        None => Source::Daemon(Client::new(&args.common)?),
+    };
+    match &args.action {
+        None | Some(Action::List) => list(&source, &args.common, out),
+        Some(Action::Create { role, name, all_projects }) => {
+            let new = NewApiKey { name: name.clone(), roles: role.clone(), all_projects: *all_projects };
+            let created: CreatedApiKey = match &source {
+                Source::Directory(keys) => keys.create(project(&args.common)?.unwrap_or_default(), new)?,
+                Source::Daemon(client) => client.fetch(Request::post(&["keys"]).body(&new))?,
+            };
+            if args.common.json { out.json(&Json::of(&created)) } else { out.line(created.secret) }
+        }
+        Some(Action::Revoke { id }) => {
+            let id = id.trim().split('_').nth(1).unwrap_or(id.trim());
+            let key: ApiKey = match &source {
+                Source::Directory(keys) => keys.revoke(&Caller::default(), id)?,
+                Source::Daemon(client) => client.fetch(Request::new(Method::DELETE, &["keys", id]))?,
+            };
+            if args.common.json { out.json(&Json::of(&key)) } else { out.line(format!("Revoked {}.", key.id)) }
+        }
+    }
+}
+
+fn project(common: &Common) -> Result<Option<ProjectName>> {
+    Ok(common.project.as_deref().filter(|name| !name.trim().is_empty()).map(str::parse).transpose()?)
+}
+
+fn list(source: &Source, common: &Common, out: &mut Output) -> Result<()> {
+    let mut keys = match source {
+        Source::Directory(keys) => keys.list(&Caller::default())?,
+        Source::Daemon(client) => client.fetch::<Page<ApiKey>>(Request::get(&["keys"]))?.items,
+    };
+    if let Some(project) = project(common)? {
+        keys.retain(|key| key.project.as_ref().is_none_or(|own| *own == project));
+    }
+    if common.json {
+        return out.json(&Json::of(&Page::whole(keys)));
+    }
+    if keys.is_empty() {
+        return out.note("No keys yet. Make one with `mcpd keys create`.");
+    }
+    let mut table = Table::new(["ID", "NAME", "PROJECT", "ROLES", "CREATED", "REVOKED"].map(Column::left));
+    let now = Timestamp::now();
+    for key in &keys {
+        table.row([
+            Text::styled(style::LITERAL, &key.id),
+            key.name.as_deref().into(),
+            key.project.as_ref().map_or(Text::faint("all"), |project| project.as_str().into()),
+            key.roles.iter().map(|role| role.as_str()).collect::<Vec<_>>().join(", ").into(),
+            format::short_time(key.created_at, now).into(),
+            key.revoked_at.map(|time| format::short_time(time, now)).into(),
+        ]);
+    }
+    out.table(table)
 }

@@ -43,7 +43,7 @@ fn code(reply: &Reply) -> Value {
 
 /// For what happens in the background. The time only keeps a failure from hanging.
 #[track_caller]
-fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
+pub fn eventually<T>(mut look: impl FnMut() -> Option<T>) -> T {
     let deadline = Instant::now() + Duration::from_secs(60);
     loop {
         if let Some(found) = look() {

@@ -45,7 +45,7 @@ fn line(entry: &HistoryEntry) -> Text {
     what.then(Text::dotted([
         entry.path.as_ref().map(|path| Text::styled(style::STRONG, path)).into(),
         labelled("attempt", entry.attempt.filter(|attempt| *attempt > 1).map(|attempt| attempt.to_string())),
-        labelled("by", entry.worker_id.clone()),
+        labelled("by", entry.worker_id.clone().or_else(|| entry.by.clone())),
         labelled("event", entry.event.clone()),
         labelled("key", entry.key.clone()),
         labelled("run", entry.child_run_id.map(|id| id.to_string())),

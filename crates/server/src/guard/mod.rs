@@ -1,0 +1,130 @@
+//! What every request passes before its handler: who sent it, whether they may, and whether they have room.
+
+mod browser;
+pub mod credentials;
+mod needs;
+
+use std::time::{Duration, Instant};
+
+use axum::body::Body;
+use axum::extract::{MatchedPath, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderValue, Method, StatusCode};
+use axum::middleware::Next;
+use axum::response::{IntoResponse, Response};
+use http_body_util::BodyExt;
+use mcpd_access::{Caller, Exceeded, QuotaLimits, Usage};
+
+pub use self::browser::Allowed;
+use self::credentials::Credential;
+use self::needs::Need;
+use crate::app::App;
+use crate::error::{ApiError, ApiResult};
+use crate::extract::{PROJECT_HEADER, named_project};
+use crate::listen::Listener;
+use crate::options::Auth;
+use crate::{body, otlp};
+
+pub async fn guard(State(app): State<App>, request: Request, next: Next) -> Response {
+    let (mut parts, body) = request.into_parts();
+    let route = parts.extensions.get::<MatchedPath>().map(|path| path.as_str().to_owned());
+    let (began, method) = (Instant::now(), parts.method.clone());
+    let shared_with = app.options.allowed.shares_with(&parts);
+    let admitted = match &shared_with {
+        Some(_) if method == Method::OPTIONS => Ok(None),
+        _ => admit(&app, &mut parts, route.as_deref()).map(Some),
+    };
+    let mut response = match admitted {
+        Ok(None) => browser::preflight(&parts),
+        Ok(Some(usage)) => holding(usage, next.run(Request::from_parts(parts, body)).await),
+        Err(refusal) => {
+            body::drain(body).await;
+            otlp::refusal(&parts, &refusal).unwrap_or_else(|| refusal.into_response())
+        }
+    };
+    shared_with.into_iter().for_each(|origin| browser::share(&mut response, origin));
+    app.metrics.note_request(route, &response, began.elapsed());
+    response
+}
+
+/// Leaves the [`Caller`] in the request's extensions, and its key's project in the header that handlers read.
+fn admit(app: &App, parts: &mut Parts, route: Option<&str>) -> ApiResult<Option<Usage>> {
+    if route == Some("/healthz") {
+        return Ok(None);
+    }
+    let is_open = match app.options.auth {
+        Auth::Auto => parts.extensions.get().is_some_and(|on: &Listener| on.is_loopback) && !app.keys.exist()?,
+        auth => auth == Auth::Off,
+    };
+    let credential = credentials::read(&parts.headers);
+    if is_open {
+        app.options.allowed.check_host(parts)?;
+    }
+    // A page cannot make a browser send a bearer token that it does not know.
+    if is_open || !matches!(credential, Some(Credential::Bearer(_))) {
+        app.options.allowed.check_origin(parts)?;
+    }
+    let needed = route.map(|route| (route, needs::of(&parts.method, route)));
+    // What matches no route is the UI's files, or a 404.
+    let Some((route, need)) = needed.filter(|(_, need)| *need != Need::Nothing) else { return Ok(None) };
+    let caller = if is_open { Caller::default() } else { identify(app, credential)? };
+    authorise(&caller, need, parts)?;
+    let usage = needs::is_metered(route).then(|| {
+        let is_poll = needs::is_poll(route, &parts.uri);
+        app.quotas.admit(&caller, is_poll, parts.method == Method::GET || route == "/mcp", Instant::now())
+    });
+    parts.extensions.insert(caller);
+    usage.transpose().map_err(|exceeded| over_quota(&exceeded, app.quotas.limits()))
+}
+
+fn identify(app: &App, credential: Option<Credential>) -> ApiResult<Caller> {
+    let (key, otherwise) = match credential {
+        None => (None, "this daemon needs a key, in the header `Authorization: Bearer KEY`"),
+        Some(Credential::Bearer(secret) | Credential::Basic(secret)) => {
+            (app.keys.with_secret(&secret)?, "the key is unknown or revoked")
+        }
+        Some(Credential::SignIn(token)) => (app.keys.with_token(&token)?, "the sign-in has ended"),
+    };
+    Ok(Caller { key: Some(key.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, otherwise))?) })
+}
+
+fn authorise(caller: &Caller, need: Need, parts: &mut Parts) -> ApiResult<()> {
+    if let Need::Role(role) | Need::RoleEverywhere(role) = need
+        && !caller.has(role)
+    {
+        return Err(ApiError::forbidden(format!("this needs a key with the role {role}")));
+    }
+    let Some(own) = caller.project() else { return Ok(()) };
+    if matches!(need, Need::RoleEverywhere(_)) {
+        return Err(ApiError::needs_all_projects());
+    }
+    if let Some(named) = named_project(&parts.headers, &parts.uri)?.filter(|named| named != own) {
+        return Err(ApiError::wrong_project(&named));
+    }
+    let own = HeaderValue::from_bytes(own.as_str().as_bytes()).map_err(|_| ApiError::internal())?;
+    parts.headers.insert(PROJECT_HEADER, own);
+    Ok(())
+}
+
+fn over_quota(exceeded: &Exceeded, limits: QuotaLimits) -> ApiError {
+    let (code, setting, limit, wait) = match *exceeded {
+        Exceeded::Rate(wait) => ("rate_limited", "max_requests_per_second", limits.requests_per_second, wait),
+        Exceeded::OpenPolls => ("too_many_polls", "max_open_polls", Some(limits.open_polls), Duration::ZERO),
+        Exceeded::QueryTime(wait) => ("query_time_spent", "max_query_ms_per_minute", limits.query_ms_per_minute, wait),
+    };
+    let message = format!("this key has reached its limit of {} ({setting})", limit.unwrap_or_default());
+    ApiError::too_many(code, message, wait)
+}
+
+/// A reply that is streamed counts until its end.
+fn holding(usage: Option<Usage>, response: Response) -> Response {
+    if axum::body::HttpBody::size_hint(response.body()).exact().is_some() {
+        return response;
+    }
+    response.map(|body| {
+        Body::new(body.map_frame(move |frame| {
+            let _held = &usage;
+            frame
+        }))
+    })
+}
