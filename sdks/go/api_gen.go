@@ -279,6 +279,13 @@ func (c *Client) ListFeedback(ctx context.Context, params *ListFeedbackParams) (
 	return call[Page[Feedback]](ctx, c, request{method: "GET", path: "feedback", query: params.query()})
 }
 
+// GetIdentity calls GET identity.
+//
+// Read the key that is being used
+func (c *Client) GetIdentity(ctx context.Context) (*Identity, error) {
+	return call[Identity](ctx, c, request{method: "GET", path: "identity"})
+}
+
 // IngestParams is the query of POST ingest. Nil and zero mean the default.
 type IngestParams struct {
 	// Skips the logs and metric points that are already stored, as an import that is run again needs.
@@ -300,6 +307,27 @@ func (p *IngestParams) query() url.Values {
 // A bad record is rejected alone.
 func (c *Client) Ingest(ctx context.Context, body Batch, params *IngestParams) (*IngestReply, error) {
 	return call[IngestReply](ctx, c, request{method: "POST", path: "ingest", body: body, idempotencyKey: body.IdempotencyKey, query: params.query()})
+}
+
+// ListKeys calls GET keys.
+//
+// List the keys that the caller may manage, without their secrets
+func (c *Client) ListKeys(ctx context.Context) (*Page[ApiKey], error) {
+	return call[Page[ApiKey]](ctx, c, request{method: "GET", path: "keys"})
+}
+
+// CreateKey calls POST keys.
+//
+// Create a key
+func (c *Client) CreateKey(ctx context.Context, body NewApiKey) (*CreatedApiKey, error) {
+	return call[CreatedApiKey](ctx, c, request{method: "POST", path: "keys", body: body})
+}
+
+// RevokeKey calls DELETE keys/{key_id}.
+//
+// Revoke a key
+func (c *Client) RevokeKey(ctx context.Context, keyID string) (*ApiKey, error) {
+	return call[ApiKey](ctx, c, request{method: "DELETE", path: "keys/" + url.PathEscape(keyID)})
 }
 
 // PollLeases calls POST leases/poll.

@@ -138,6 +138,20 @@ const (
 	HistoryTypeChildStarted       HistoryType = "child_started"
 )
 
+// KeyRole is the API's KeyRole. A newer daemon may send other values.
+//
+// `admin` includes the others, and no other includes another.
+type KeyRole string
+
+// The values of KeyRole.
+const (
+	KeyRoleIngest   KeyRole = "ingest"
+	KeyRoleRead     KeyRole = "read"
+	KeyRoleWorker   KeyRole = "worker"
+	KeyRoleOperator KeyRole = "operator"
+	KeyRoleAdmin    KeyRole = "admin"
+)
+
 // LogLevel is the API's Level. A newer daemon may send other values.
 type LogLevel string
 
@@ -370,6 +384,17 @@ type Activity struct {
 	InputPreview string `json:"input_preview,omitempty"`
 }
 
+// ApiKey is the API's ApiKey.
+type ApiKey struct {
+	ID   string `json:"id"`
+	Name string `json:"name,omitempty"`
+	// Null for a key to every project.
+	Project   string     `json:"project,omitempty"`
+	Roles     []KeyRole  `json:"roles"`
+	CreatedAt time.Time  `json:"created_at"`
+	RevokedAt *time.Time `json:"revoked_at,omitempty"`
+}
+
 // Batch is the API's Batch.
 //
 // Signals from one resource.
@@ -503,6 +528,13 @@ type CostLine struct {
 	Tokens         int64     `json:"tokens"`
 	RatePerMillion float64   `json:"rate_per_million"`
 	Amount         float64   `json:"amount"`
+}
+
+// CreatedApiKey is the API's CreatedApiKey.
+type CreatedApiKey struct {
+	Key ApiKey `json:"key"`
+	// What goes in `Authorization: Bearer`. It cannot be read again.
+	Secret string `json:"secret"`
 }
 
 // Driver is the API's Driver.
@@ -729,6 +761,14 @@ type HistoryEntry struct {
 	// A checkpoint's.
 	Name   string `json:"name,omitempty"`
 	Reason string `json:"reason,omitempty"`
+	// The key behind it: its id, after its name if it has one.
+	By string `json:"by,omitempty"`
+}
+
+// Identity is the API's Identity.
+type Identity struct {
+	// Null when the daemon asks for no key.
+	Key *ApiKey `json:"key,omitempty"`
 }
 
 // IngestReply is the API's IngestReply.
@@ -870,6 +910,15 @@ type ModelPrice struct {
 	OutputPerMillion     float64     `json:"output_per_million"`
 	CacheReadPerMillion  float64     `json:"cache_read_per_million"`
 	CacheWritePerMillion float64     `json:"cache_write_per_million"`
+}
+
+// NewApiKey is the API's NewApiKey.
+type NewApiKey struct {
+	// What it is for. A run's history shows it.
+	Name  string    `json:"name,omitempty"`
+	Roles []KeyRole `json:"roles"`
+	// Only a key to every project can make another.
+	AllProjects *bool `json:"all_projects,omitempty"`
 }
 
 // NewPrice is the API's NewPrice.

@@ -178,6 +178,15 @@ defmodule Mcpd.API do
   end
 
   @doc ~S"""
+  `GET identity`: Read the key that is being used
+  """
+  @spec get_identity(Mcpd.client(), keyword()) ::
+          {:ok, Mcpd.Types.Identity.t()} | {:error, Mcpd.Error.t()}
+  def get_identity(client, opts \\ []) do
+    Request.call(client, :get, "identity", nil, {:struct, Mcpd.Types.Identity}, opts)
+  end
+
+  @doc ~S"""
   `POST ingest`: Store signals 200 means that the accepted records are on disk, and that every
   later read sees them. A bad record is rejected alone.
 
@@ -193,6 +202,42 @@ defmodule Mcpd.API do
           {:ok, Mcpd.Types.IngestReply.t()} | {:error, Mcpd.Error.t()}
   def ingest(client, body \\ [], opts \\ []) do
     Request.call(client, :post, "ingest", body, {:struct, Mcpd.Types.IngestReply}, opts)
+  end
+
+  @doc ~S"""
+  `GET keys`: List the keys that the caller may manage, without their secrets
+  """
+  @spec list_keys(Mcpd.client(), keyword()) ::
+          {:ok, Mcpd.Page.t(Mcpd.Types.ApiKey.t())} | {:error, Mcpd.Error.t()}
+  def list_keys(client, opts \\ []) do
+    Request.call(client, :get, "keys", nil, {:page, {:struct, Mcpd.Types.ApiKey}}, opts)
+  end
+
+  @doc ~S"""
+  `POST keys`: Create a key
+
+  `body` has the fields of `Mcpd.Types.NewApiKey`.
+  """
+  @spec create_key(Mcpd.client(), map() | keyword(), keyword()) ::
+          {:ok, Mcpd.Types.CreatedApiKey.t()} | {:error, Mcpd.Error.t()}
+  def create_key(client, body, opts \\ []) do
+    Request.call(client, :post, "keys", body, {:struct, Mcpd.Types.CreatedApiKey}, opts)
+  end
+
+  @doc ~S"""
+  `DELETE keys/{key_id}`: Revoke a key
+  """
+  @spec revoke_key(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.ApiKey.t()} | {:error, Mcpd.Error.t()}
+  def revoke_key(client, key_id, opts \\ []) do
+    Request.call(
+      client,
+      :delete,
+      "keys/#{Request.segment(key_id)}",
+      nil,
+      {:struct, Mcpd.Types.ApiKey},
+      opts
+    )
   end
 
   @doc ~S"""

@@ -80,6 +80,11 @@ defmodule Mcpd.Types do
           | :child_started
           | String.t()
 
+  @typedoc ~S"""
+  `admin` includes the others, and no other includes another.
+  """
+  @type key_role :: :ingest | :read | :worker | :operator | :admin | String.t()
+
   @type level :: :debug | :info | :warn | :error | :fatal | String.t()
 
   @type metric_kind :: :counter | :gauge | :histogram | String.t()
@@ -204,6 +209,7 @@ defmodule Mcpd.Types do
     do:
       ~w(run_started run_paused run_resumed run_retried run_forked run_completed run_failed run_cancelled step_ready step_leased step_waiting step_retrying step_skipped step_completed step_failed step_cancelled step_outcome_unknown step_resolved step_compensated checkpoint_saved lease_lost lease_released event_received child_started)a
 
+  def values(:key_role), do: ~w(ingest read worker operator admin)a
   def values(:level), do: ~w(debug info warn error fatal)a
   def values(:metric_kind), do: ~w(counter gauge histogram)a
   def values(:overlap), do: ~w(allow skip queue cancel)a
@@ -298,6 +304,36 @@ defmodule Mcpd.Types.Activity do
       total_cost: :json,
       unpriced_count: :json,
       input_preview: :json
+    ]
+end
+
+defmodule Mcpd.Types.ApiKey do
+  @moduledoc ~S"""
+  The API's `ApiKey`.
+
+    * `:project` - Null for a key to every project.
+  """
+
+  @type t :: %__MODULE__{
+          id: String.t(),
+          name: String.t() | nil,
+          project: String.t() | nil,
+          roles: [Mcpd.Types.key_role()],
+          created_at: Mcpd.Types.timestamp(),
+          revoked_at: Mcpd.Types.timestamp() | nil
+        }
+
+  defstruct [:id, :name, :project, :roles, :created_at, :revoked_at]
+
+  @doc false
+  def __shapes__,
+    do: [
+      id: :json,
+      name: :json,
+      project: :json,
+      roles: {:list, {:enum, :key_role}},
+      created_at: :json,
+      revoked_at: :json
     ]
 end
 
@@ -603,6 +639,21 @@ defmodule Mcpd.Types.CostLine do
   @doc false
   def __shapes__,
     do: [kind: {:enum, :token_kind}, tokens: :json, rate_per_million: :json, amount: :json]
+end
+
+defmodule Mcpd.Types.CreatedApiKey do
+  @moduledoc ~S"""
+  The API's `CreatedApiKey`.
+
+    * `:secret` - What goes in `Authorization: Bearer`. It cannot be read again.
+  """
+
+  @type t :: %__MODULE__{key: Mcpd.Types.ApiKey.t(), secret: String.t()}
+
+  defstruct [:key, :secret]
+
+  @doc false
+  def __shapes__, do: [key: {:struct, Mcpd.Types.ApiKey}, secret: :json]
 end
 
 defmodule Mcpd.Types.Driver do
@@ -1084,6 +1135,7 @@ defmodule Mcpd.Types.HistoryEntry do
     * `:seq` - From 1, without a gap.
     * `:until` - When a sleep, a wait or a backoff ends.
     * `:name` - A checkpoint's.
+    * `:by` - The key behind it: its id, after its name if it has one.
   """
 
   @type t :: %__MODULE__{
@@ -1101,7 +1153,8 @@ defmodule Mcpd.Types.HistoryEntry do
           child_run_id: String.t() | nil,
           fork_run_id: String.t() | nil,
           name: String.t() | nil,
-          reason: String.t() | nil
+          reason: String.t() | nil,
+          by: String.t() | nil
         }
 
   defstruct [
@@ -1119,7 +1172,8 @@ defmodule Mcpd.Types.HistoryEntry do
     :child_run_id,
     :fork_run_id,
     :name,
-    :reason
+    :reason,
+    :by
   ]
 
   @doc false
@@ -1139,8 +1193,24 @@ defmodule Mcpd.Types.HistoryEntry do
       child_run_id: :json,
       fork_run_id: :json,
       name: :json,
-      reason: :json
+      reason: :json,
+      by: :json
     ]
+end
+
+defmodule Mcpd.Types.Identity do
+  @moduledoc ~S"""
+  The API's `Identity`.
+
+    * `:key` - Null when the daemon asks for no key.
+  """
+
+  @type t :: %__MODULE__{key: Mcpd.Types.ApiKey.t() | nil}
+
+  defstruct [:key]
+
+  @doc false
+  def __shapes__, do: [key: {:struct, Mcpd.Types.ApiKey}]
 end
 
 defmodule Mcpd.Types.IngestReply do
@@ -1513,6 +1583,26 @@ defmodule Mcpd.Types.ModelPrice do
       cache_read_per_million: :json,
       cache_write_per_million: :json
     ]
+end
+
+defmodule Mcpd.Types.NewApiKey do
+  @moduledoc ~S"""
+  The API's `NewApiKey`.
+
+    * `:name` - What it is for. A run's history shows it.
+    * `:all_projects` - Only a key to every project can make another.
+  """
+
+  @type t :: %__MODULE__{
+          name: String.t() | nil,
+          roles: [Mcpd.Types.key_role()],
+          all_projects: boolean() | nil
+        }
+
+  defstruct [:name, :roles, :all_projects]
+
+  @doc false
+  def __shapes__, do: [name: :json, roles: {:list, {:enum, :key_role}}, all_projects: :json]
 end
 
 defmodule Mcpd.Types.NewPrice do

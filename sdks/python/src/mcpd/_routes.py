@@ -276,6 +276,10 @@ class Routes(Caller):
             types.Page[types.Feedback],
         )
 
+    def get_identity(self) -> types.Identity:
+        """`GET identity`. Read the key that is being used"""
+        return self._call(Request("GET", "identity"), types.Identity)
+
     def ingest(
         self,
         *,
@@ -313,6 +317,28 @@ class Routes(Caller):
             ),
             types.IngestReply,
         )
+
+    def list_keys(self) -> types.Page[types.ApiKey]:
+        """`GET keys`. List the keys that the caller may manage, without their secrets"""
+        return self._call(Request("GET", "keys"), types.Page[types.ApiKey])
+
+    def create_key(
+        self, roles: Sequence[types.KeyRole], *, name: str | None = None, all_projects: bool | None = None
+    ) -> types.CreatedApiKey:
+        """`POST keys`. Create a key
+
+        `name`: What it is for. A run's history shows it.
+
+        `all_projects`: Only a key to every project can make another.
+        """
+        return self._call(
+            Request("POST", "keys", body={"name": name, "roles": roles, "all_projects": all_projects}),
+            types.CreatedApiKey,
+        )
+
+    def revoke_key(self, key_id: str) -> types.ApiKey:
+        """`DELETE keys/{key_id}`. Revoke a key"""
+        return self._call(Request("DELETE", f"keys/{segment(key_id)}"), types.ApiKey)
 
     def poll_leases(
         self,
@@ -1417,6 +1443,10 @@ class AsyncRoutes(AsyncCaller):
             types.Page[types.Feedback],
         )
 
+    async def get_identity(self) -> types.Identity:
+        """`GET identity`. Read the key that is being used"""
+        return await self._call(Request("GET", "identity"), types.Identity)
+
     async def ingest(
         self,
         *,
@@ -1454,6 +1484,28 @@ class AsyncRoutes(AsyncCaller):
             ),
             types.IngestReply,
         )
+
+    async def list_keys(self) -> types.Page[types.ApiKey]:
+        """`GET keys`. List the keys that the caller may manage, without their secrets"""
+        return await self._call(Request("GET", "keys"), types.Page[types.ApiKey])
+
+    async def create_key(
+        self, roles: Sequence[types.KeyRole], *, name: str | None = None, all_projects: bool | None = None
+    ) -> types.CreatedApiKey:
+        """`POST keys`. Create a key
+
+        `name`: What it is for. A run's history shows it.
+
+        `all_projects`: Only a key to every project can make another.
+        """
+        return await self._call(
+            Request("POST", "keys", body={"name": name, "roles": roles, "all_projects": all_projects}),
+            types.CreatedApiKey,
+        )
+
+    async def revoke_key(self, key_id: str) -> types.ApiKey:
+        """`DELETE keys/{key_id}`. Revoke a key"""
+        return await self._call(Request("DELETE", f"keys/{segment(key_id)}"), types.ApiKey)
 
     async def poll_leases(
         self,

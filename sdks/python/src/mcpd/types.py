@@ -86,6 +86,9 @@ HistoryType: TypeAlias = Literal[
     "child_started",
 ]
 
+KeyRole: TypeAlias = Literal["ingest", "read", "worker", "operator", "admin"]
+"""`admin` includes the others, and no other includes another."""
+
 Level: TypeAlias = Literal["debug", "info", "warn", "error", "fatal"]
 
 MetricKind: TypeAlias = Literal["counter", "gauge", "histogram"]
@@ -187,6 +190,19 @@ class Activity:
     unpriced_count: int
     input_preview: str | None = None
     """Of the first trace."""
+
+
+@dataclass(kw_only=True)
+class ApiKey:
+    """The API's `ApiKey`."""
+
+    id: str
+    name: str | None = None
+    project: str | None = None
+    """Null for a key to every project."""
+    roles: list[KeyRole]
+    created_at: datetime
+    revoked_at: datetime | None = None
 
 
 @dataclass(kw_only=True)
@@ -333,6 +349,15 @@ class CostLine:
     tokens: int
     rate_per_million: float
     amount: float
+
+
+@dataclass(kw_only=True)
+class CreatedApiKey:
+    """The API's `CreatedApiKey`."""
+
+    key: ApiKey
+    secret: str
+    """What goes in `Authorization: Bearer`. It cannot be read again."""
 
 
 @dataclass(kw_only=True)
@@ -580,6 +605,16 @@ class HistoryEntry:
     name: str | None = None
     """A checkpoint's."""
     reason: str | None = None
+    by: str | None = None
+    """The key behind it: its id, after its name if it has one."""
+
+
+@dataclass(kw_only=True)
+class Identity:
+    """The API's `Identity`."""
+
+    key: ApiKey | None = None
+    """Null when the daemon asks for no key."""
 
 
 @dataclass(kw_only=True)
@@ -736,6 +771,17 @@ class ModelPrice:
     output_per_million: float
     cache_read_per_million: float
     cache_write_per_million: float
+
+
+@dataclass(kw_only=True)
+class NewApiKey:
+    """The API's `NewApiKey`."""
+
+    name: str | None = None
+    """What it is for. A run's history shows it."""
+    roles: list[KeyRole]
+    all_projects: bool | None = None
+    """Only a key to every project can make another."""
 
 
 @dataclass(kw_only=True)

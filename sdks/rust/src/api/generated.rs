@@ -65,12 +65,40 @@ impl Client {
         ListFeedbackRequest(Request::new(self, "GET", "feedback"))
     }
 
+    /// Read the key that is being used
+    ///
+    /// `GET /api/v1/identity`
+    pub fn get_identity(&self) -> Call<Identity> {
+        Request::new(self, "GET", "identity").decode()
+    }
+
     /// Store signals 200 means that the accepted records are on disk, and that every later read sees them. A bad
     /// record is rejected alone.
     ///
     /// `POST /api/v1/ingest`
     pub fn ingest(&self, body: Batch) -> IngestRequest {
         IngestRequest(Request::new(self, "POST", "ingest").json(&body))
+    }
+
+    /// List the keys that the caller may manage, without their secrets
+    ///
+    /// `GET /api/v1/keys`
+    pub fn list_keys(&self) -> Call<Page<ApiKey>> {
+        Request::new(self, "GET", "keys").decode()
+    }
+
+    /// Create a key
+    ///
+    /// `POST /api/v1/keys`
+    pub fn create_key(&self, body: NewApiKey) -> Call<CreatedApiKey> {
+        Request::new(self, "POST", "keys").json(&body).decode()
+    }
+
+    /// Revoke a key
+    ///
+    /// `DELETE /api/v1/keys/{key_id}`
+    pub fn revoke_key(&self, key_id: &str) -> Call<ApiKey> {
+        Request::new(self, "DELETE", format!("keys/{}", segment(key_id))).decode()
     }
 
     /// Take steps to run Make the first call on each lease within two seconds.

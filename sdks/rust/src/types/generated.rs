@@ -117,6 +117,17 @@ open_enum! {
 }
 
 open_enum! {
+    /// `admin` includes the others, and no other includes another.
+    KeyRole {
+        Ingest = "ingest",
+        Read = "read",
+        Worker = "worker",
+        Operator = "operator",
+        Admin = "admin",
+    }
+}
+
+open_enum! {
     Level {
         Debug = "debug",
         Info = "info",
@@ -316,6 +327,21 @@ pub struct Activity {
     /// Of the first trace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input_preview: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct ApiKey {
+    pub id: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    /// Null for a key to every project.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub project: Option<String>,
+    pub roles: Vec<KeyRole>,
+    pub created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revoked_at: Option<Timestamp>,
 }
 
 /// Signals from one resource.
@@ -648,6 +674,14 @@ impl CostLine {
     pub fn new(kind: TokenKind, tokens: u64, rate_per_million: f64, amount: f64) -> Self {
         Self { kind, tokens, rate_per_million, amount }
     }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct CreatedApiKey {
+    pub key: ApiKey,
+    /// What goes in `Authorization: Bearer`. It cannot be read again.
+    pub secret: String,
 }
 
 /// What one model, tool or user cost on each side.
@@ -1170,6 +1204,17 @@ pub struct HistoryEntry {
     pub name: Option<String>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The key behind it: its id, after its name if it has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub by: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Identity {
+    /// Null when the daemon asks for no key.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub key: Option<ApiKey>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -1592,6 +1637,38 @@ pub struct ModelPrice {
     pub output_per_million: f64,
     pub cache_read_per_million: f64,
     pub cache_write_per_million: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct NewApiKey {
+    /// What it is for. A run's history shows it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub name: Option<String>,
+    pub roles: Vec<KeyRole>,
+    /// Only a key to every project can make another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub all_projects: Option<bool>,
+}
+
+impl NewApiKey {
+    pub fn new(roles: impl IntoIterator<Item = impl Into<KeyRole>>) -> Self {
+        Self { name: None, roles: roles.into_iter().map(Into::into).collect(), all_projects: None }
+    }
+
+    /// What it is for. A run's history shows it.
+    #[must_use]
+    pub fn name(mut self, name: impl Into<String>) -> Self {
+        self.name = Some(name.into());
+        self
+    }
+
+    /// Only a key to every project can make another.
+    #[must_use]
+    pub fn all_projects(mut self, all_projects: bool) -> Self {
+        self.all_projects = Some(all_projects);
+        self
+    }
 }
 
 /// A project's own price for a model, in USD per million tokens.

@@ -215,6 +215,10 @@ public sealed class TelemetryApi {
             ),
         )
 
+    /** Read the key that is being used */
+    public suspend fun getIdentity(): Identity =
+        transport.call(Request("GET", "identity"))
+
     /**
      * Store signals 200 means that the accepted records are on disk, and that every later read sees them. A bad
      * record is rejected alone.
@@ -248,6 +252,32 @@ public sealed class TelemetryApi {
                 idempotencyKey = idempotencyKey,
             ),
         )
+
+    /** List the keys that the caller may manage, without their secrets */
+    public suspend fun listKeys(): Page<ApiKey> =
+        transport.call(Request("GET", "keys"))
+
+    /**
+     * Create a key
+     * @param name What it is for. A run's history shows it.
+     * @param allProjects Only a key to every project can make another.
+     */
+    public suspend fun createKey(
+        roles: List<KeyRole>,
+        name: String? = null,
+        allProjects: Boolean? = null,
+    ): CreatedApiKey =
+        transport.call(
+            Request(
+                "POST",
+                "keys",
+                body = NewApiKey(name = name, roles = roles, allProjects = allProjects).encode(),
+            ),
+        )
+
+    /** Revoke a key */
+    public suspend fun revokeKey(keyId: String): ApiKey =
+        transport.call(Request("DELETE", "keys/${segment(keyId)}"))
 
     /**
      * List logs

@@ -138,6 +138,19 @@ public enum class HistoryType {
     override fun toString(): String = name.lowercase()
 }
 
+/** `admin` includes the others, and no other includes another. */
+@Serializable
+public enum class KeyRole {
+    @SerialName("ingest") INGEST,
+    @SerialName("read") READ,
+    @SerialName("worker") WORKER,
+    @SerialName("operator") OPERATOR,
+    @SerialName("admin") ADMIN,
+    ;
+
+    override fun toString(): String = name.lowercase()
+}
+
 @Serializable
 public enum class LogLevel {
     @SerialName("debug") DEBUG,
@@ -366,6 +379,17 @@ public data class Activity(
     @SerialName("input_preview") val inputPreview: String? = null,
 )
 
+@Serializable
+public data class ApiKey(
+    val id: String,
+    val name: String? = null,
+    /** Null for a key to every project. */
+    val project: String? = null,
+    val roles: List<KeyRole>,
+    @SerialName("created_at") val createdAt: Instant,
+    @SerialName("revoked_at") val revokedAt: Instant? = null,
+)
+
 /** Signals from one resource. */
 @Serializable
 public data class Batch(
@@ -493,6 +517,13 @@ public data class CostLine(
     val tokens: Long,
     @SerialName("rate_per_million") val ratePerMillion: Double,
     val amount: Double,
+)
+
+@Serializable
+public data class CreatedApiKey(
+    val key: ApiKey,
+    /** What goes in `Authorization: Bearer`. It cannot be read again. */
+    val secret: String,
 )
 
 /** What one model, tool or user cost on each side. */
@@ -709,6 +740,14 @@ public data class HistoryEntry(
     /** A checkpoint's. */
     val name: String? = null,
     val reason: String? = null,
+    /** The key behind it: its id, after its name if it has one. */
+    val by: String? = null,
+)
+
+@Serializable
+public data class Identity(
+    /** Null when the daemon asks for no key. */
+    val key: ApiKey? = null,
 )
 
 @Serializable
@@ -844,6 +883,15 @@ public data class ModelPrice(
     @SerialName("output_per_million") val outputPerMillion: Double,
     @SerialName("cache_read_per_million") val cacheReadPerMillion: Double,
     @SerialName("cache_write_per_million") val cacheWritePerMillion: Double,
+)
+
+@Serializable
+public data class NewApiKey(
+    /** What it is for. A run's history shows it. */
+    val name: String? = null,
+    val roles: List<KeyRole>,
+    /** Only a key to every project can make another. */
+    @SerialName("all_projects") val allProjects: Boolean? = null,
 )
 
 /** A project's own price for a model, in USD per million tokens. */
