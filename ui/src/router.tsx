@@ -1,6 +1,8 @@
 import { createRootRoute, createRoute, createRouter, type RouteComponent } from "@tanstack/react-router";
 import { ROOT } from "./api/client";
 import { Empty, Problem } from "./components/States";
+import { AlertPage } from "./pages/alerts/AlertPage";
+import { Alerts } from "./pages/alerts/Alerts";
 import { Compare } from "./pages/Compare";
 import { Errors } from "./pages/Errors";
 import { FirstTrace } from "./pages/firstTrace/FirstTrace";
@@ -39,6 +41,8 @@ const PAGES: Record<string, RouteComponent> = {
   // `/metrics` is where Prometheus looks.
   "/series": Metrics,
   "/compare": Compare,
+  "/alerts": Alerts,
+  "/alerts/$id": AlertPage,
   "/inbox": Inbox,
   "/runs": Runs,
   "/runs/$id": RunPage,

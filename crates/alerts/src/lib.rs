@@ -1,1 +1,18 @@
-pub struct Alerts;
+//! Alert rules, and the webhooks that they send. Nothing here knows SQL or serves HTTP.
+//!
+//! Each rule has two tasks. Its *watcher* looks at traces or runs, and commits how far it got together with the delivery
+//! that this calls for, so a crash neither loses nor repeats an alert. Its *courier* posts the deliveries.
+
+mod context;
+mod courier;
+mod links;
+mod look;
+mod retry;
+mod rule;
+mod service;
+pub mod store;
+mod watcher;
+mod webhook;
+
+pub use links::Links;
+pub use service::Alerts;

@@ -1,5 +1,6 @@
 import {
   Activity,
+  Bell,
   CalendarClock,
   ChartLine,
   CircleAlert,
@@ -33,6 +34,7 @@ export const SECTIONS: Record<string, Destination[]> = {
     { to: "/logs", label: "Logs", icon: ScrollText, key: "l" },
     { to: "/series", label: "Metrics", icon: Activity, key: "m" },
     { to: "/compare", label: "Compare", icon: GitCompareArrows, key: "c" },
+    { to: "/alerts", label: "Alerts", icon: Bell, key: "a" },
   ],
   Run: [
     { to: "/inbox", label: "Inbox", icon: Inbox, key: "i" },

@@ -1,1 +1,64 @@
+//! Alerts in `alerts.db`. The file is open only while it has a rule, so a daemon without alerts spends no memory on it.
 
+mod rows;
+
+use mcpd_alerts::store::{AlertStore, Tx};
+use mcpd_telemetry::{Error, Result};
+use parking_lot::Mutex;
+use rusqlite::Connection;
+
+use self::rows::Rows;
+use crate::database::{self, Layout};
+use crate::sql::Sql;
+use crate::{DataDir, OpenError, fault};
+
+const LAYOUT: Layout = Layout { page_size: 4_096, migrations: &[include_str!("migrations/1.sql")] };
+
+pub struct SqliteAlerts {
+    db: Mutex<Option<Connection>>,
+    dir: DataDir,
+}
+
+impl SqliteAlerts {
+    pub fn open(dir: &DataDir) -> std::result::Result<Self, OpenError> {
+        Ok(Self { db: Mutex::new(Some(connect(dir)?)), dir: dir.clone() })
+    }
+
+    fn with<T>(&self, work: impl FnOnce(&mut Connection) -> fault::Result<T>) -> Result<T> {
+        let mut kept = self.db.lock();
+        let reopen = || connect(&self.dir).map_err(|error| Error::Unavailable(error.to_string()));
+        let mut db = kept.take().map_or_else(reopen, Ok)?;
+        let outcome = work(&mut db);
+        let is_unused = matches!(db.value::<i64>("SELECT key FROM rules LIMIT 1", []), Ok(None));
+        *kept = (!is_unused).then_some(db);
+        Ok(outcome?)
+    }
+}
+
+fn connect(dir: &DataDir) -> std::result::Result<Connection, OpenError> {
+    let path = dir.path().join("alerts.db");
+    let db = database::open_writer(&path, &LAYOUT)?;
+    let tuned = db.execute_batch("PRAGMA cache_size = -1024; PRAGMA wal_autocheckpoint = 256;");
+    tuned.map(|()| db).map_err(|cause| OpenError::Database { path, cause })
+}
+
+impl AlertStore for SqliteAlerts {
+    fn transact(&self, work: &mut dyn FnMut(&dyn Tx) -> Result<()>) -> Result<()> {
+        self.with(|db| {
+            let tx = db.transaction()?;
+            work(&Rows(&tx))?;
+            Ok(tx.commit()?)
+        })
+    }
+
+    fn scrub(&self) -> Result<()> {
+        self.with(|db| {
+            // It frees one page at each step.
+            db.visit("PRAGMA incremental_vacuum", [], |_| Ok(true))?;
+            match db.value("PRAGMA wal_checkpoint(TRUNCATE)", [])? {
+                Some(true) => Err(Error::Unavailable("another program is reading the alerts; try again".into()).into()),
+                _ => Ok(()),
+            }
+        })
+    }
+}
