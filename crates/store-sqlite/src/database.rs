@@ -10,7 +10,7 @@ use rusqlite::{Connection, TransactionBehavior};
 use crate::fault::{OpenError, Result};
 
 /// "mcpd" in ASCII.
-const APPLICATION_ID: u32 = 0x6d63_7064;
+pub(crate) const APPLICATION_ID: u32 = 0x6d63_7064;
 
 const MAX_IDLE_READERS: usize = 4;
 

@@ -14,7 +14,7 @@ use crate::fault::Fault;
 use crate::{DataDir, OpenError, functions};
 
 /// A commit changes one small row in each of a dozen trees, and logs a whole page for each.
-const LAYOUT: Layout = Layout { page_size: 4_096, migrations: &[include_str!("migrations/1.sql")] };
+pub(crate) const LAYOUT: Layout = Layout { page_size: 4_096, migrations: &[include_str!("migrations/1.sql")] };
 
 pub struct SqliteRuns {
     // Dropped in this order, as the last connection to close empties the log and must be the one that may write.

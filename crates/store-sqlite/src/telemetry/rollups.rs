@@ -16,9 +16,9 @@ use crate::sql::Sql;
 const MAX_UNFOLDED_ROWS: i64 = 256;
 const MAX_UNFOLDED_BYTES: i64 = 1 << 20;
 
-type StoredCell = ([i64; 7], Histogram, Histogram, Examples);
+pub(super) type StoredCell = ([i64; 7], Histogram, Histogram, Examples);
 /// The dimension, the bucket, the key and the cell.
-type StoredChange<'a> = (u8, i64, Option<&'a str>, StoredCell);
+pub(super) type StoredChange<'a> = (u8, i64, Option<&'a str>, StoredCell);
 
 fn encode(Cell { tally, examples, .. }: &Cell) -> StoredCell {
     let SpanTally { count, input_tokens, output_tokens, cost, unpriced, first_token } = tally.spans.clone();
@@ -26,13 +26,13 @@ fn encode(Cell { tally, examples, .. }: &Cell) -> StoredCell {
     (counts, tally.latency.clone(), first_token, *examples)
 }
 
-fn decode((counts, latency, first_token, examples): StoredCell) -> Cell {
+pub(super) fn decode((counts, latency, first_token, examples): StoredCell) -> Cell {
     let [traces, failed_traces, count, input_tokens, output_tokens, cost, unpriced] = counts;
     let spans = SpanTally { count, input_tokens, output_tokens, cost: Usd(cost), unpriced, first_token };
     Cell::new(Tally { traces, failed_traces, latency, spans }, examples)
 }
 
-fn number(dimension: Option<Dimension>) -> u8 {
+pub(super) fn number(dimension: Option<Dimension>) -> u8 {
     dimension.map_or(0, |dimension| dimension as u8)
 }
 

@@ -27,7 +27,7 @@ pub(super) const SECTION_END: char = '\x1f';
 pub(super) const SECTIONS: usize = 6;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Reference {
+pub(in crate::telemetry) enum Reference {
     Chunk(i64),
     Text(i64),
 }
@@ -44,7 +44,7 @@ impl Reference {
 }
 
 /// A template as stretches of JSON, each followed by a reference, except for the last.
-pub(super) fn parts(
+pub(in crate::telemetry) fn parts(
     template: &str,
     mut previous: Option<i64>,
 ) -> impl Iterator<Item = Result<(&str, Option<Reference>)>> {
@@ -65,7 +65,7 @@ pub(super) fn parts(
     })
 }
 
-pub(super) struct Block {
+pub(in crate::telemetry) struct Block {
     pub pool: i64,
     pub first_chunk: i64,
     text: String,
@@ -132,7 +132,7 @@ pub(super) fn compress(text: &str) -> Vec<u8> {
     COMPRESSOR.with_borrow_mut(|zstd| zstd.compress(text.as_bytes())).expect("compressing into memory cannot fail")
 }
 
-pub(super) fn decompress(data: &[u8]) -> Result<String> {
+pub(in crate::telemetry) fn decompress(data: &[u8]) -> Result<String> {
     let size = zstd::zstd_safe::get_frame_content_size(data).ok().flatten().and_then(|size| u32::try_from(size).ok());
     let size = size.ok_or_else(|| Fault::corrupt("a block has no size"))?;
     let bytes = DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(data, size as usize)).map_err(Fault::corrupt)?;

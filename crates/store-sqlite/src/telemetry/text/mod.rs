@@ -9,7 +9,7 @@
 //! never mixes traces, and only its pool refers to its chunks, so erasing a trace touches no other conversation.
 
 mod anchors;
-mod block;
+pub(super) mod block;
 mod cut;
 mod reader;
 mod words;

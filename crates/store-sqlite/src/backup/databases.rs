@@ -1,0 +1,87 @@
+//! The databases of a directory, seen from outside the daemon that may be writing them.
+
+use std::path::Path;
+use std::time::Duration;
+
+use rusqlite::{Connection, OpenFlags};
+
+use super::{BackupError, Result, cannot, target};
+use crate::OpenError;
+use crate::database::APPLICATION_ID;
+
+pub(crate) const TELEMETRY: &str = "telemetry.db";
+pub(crate) const RUNS: &str = "runs.db";
+pub(crate) const SEARCH: &str = "search.db";
+
+/// The format that this mcpd gives a database.
+pub(crate) fn current_format(name: &str) -> Option<usize> {
+    let layout = match name {
+        TELEMETRY => crate::telemetry::check::LAYOUT,
+        RUNS => &crate::runs::LAYOUT,
+        _ => return None,
+    };
+    Some(layout.migrations.len())
+}
+
+pub(crate) fn is_name(name: &str) -> bool {
+    name.ends_with(".db") && !name.contains(std::path::is_separator)
+}
+
+/// In order of name, without the SQLite files of other programs.
+pub(crate) fn list(dir: &Path) -> Result<Vec<String>> {
+    if target::is_unfinished(dir) {
+        return Err(BackupError::Unfinished(dir.to_owned()));
+    }
+    let mut names = file_names(dir)?;
+    let is_foreign = |name: &str| matches!(open(&dir.join(name)), Err(OpenError::Foreign(_)));
+    names.retain(|name| is_name(name) && (current_format(name).is_some() || !is_foreign(name)));
+    if names.is_empty() { Err(BackupError::NoData(dir.to_owned())) } else { Ok(names) }
+}
+
+/// In order. A directory that does not exist has none.
+pub(super) fn file_names(dir: &Path) -> Result<Vec<String>> {
+    let entries = match dir.read_dir() {
+        Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.map_err(cannot("read", dir))?,
+    };
+    let names = entries.map(|entry| entry.map(|entry| entry.file_name().to_string_lossy().into_owned()));
+    let mut names = names.collect::<std::io::Result<Vec<_>>>().map_err(cannot("read", dir))?;
+    names.sort_unstable();
+    Ok(names)
+}
+
+/// A connection that cannot write, and the file's format.
+pub(crate) fn open(path: &Path) -> std::result::Result<(Connection, u32), OpenError> {
+    let identify = || {
+        let db = Connection::open_with_flags(path, OpenFlags::SQLITE_OPEN_READ_ONLY)?;
+        db.busy_timeout(Duration::from_secs(5))?;
+        db.set_prepared_statement_cache_capacity(64);
+        let identity = "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema) \
+                        FROM pragma_application_id, pragma_user_version";
+        let identity: (i64, u32, u32) = db.query_row(identity, [], |row| row.try_into())?;
+        Ok((db, identity))
+    };
+    let (db, (application, format, objects)) =
+        identify().map_err(|cause| OpenError::Database { path: path.to_owned(), cause })?;
+    if objects > 0 && application != i64::from(APPLICATION_ID) {
+        return Err(OpenError::Foreign(path.to_owned()));
+    }
+    Ok((db, format))
+}
+
+/// `path` gives the database's name.
+pub(crate) fn refuse_newer(path: &Path, found: u32) -> std::result::Result<(), OpenError> {
+    match path.file_name().and_then(|name| current_format(name.to_str()?)) {
+        Some(known) if found as usize > known => Err(OpenError::NewerFormat { path: path.to_owned(), found, known }),
+        _ => Ok(()),
+    }
+}
+
+/// From now on `db` sees the file as it is at this moment.
+pub(crate) fn take_snapshot(db: &Connection) -> rusqlite::Result<()> {
+    if !db.is_autocommit() {
+        db.execute_batch("ROLLBACK")?;
+    }
+    db.execute_batch("BEGIN")?;
+    db.prepare_cached("SELECT 1 FROM sqlite_schema")?.exists([]).map(drop)
+}
