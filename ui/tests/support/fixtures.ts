@@ -64,5 +64,6 @@ export async function demoPages(demo) {
     workflow: "/workflows/replace_order",
     workers: "/workers",
     schedules: "/schedules",
+    alerts: "/alerts",
   };
 }

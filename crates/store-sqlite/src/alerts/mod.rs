@@ -12,7 +12,7 @@ use crate::database::{self, Layout};
 use crate::sql::Sql;
 use crate::{DataDir, OpenError, fault};
 
-const LAYOUT: Layout = Layout { page_size: 4_096, migrations: &[include_str!("migrations/1.sql")] };
+pub(crate) const LAYOUT: Layout = Layout { page_size: 4_096, migrations: &[include_str!("migrations/1.sql")] };
 
 pub struct SqliteAlerts {
     db: Mutex<Option<Connection>>,

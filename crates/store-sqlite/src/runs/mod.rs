@@ -14,7 +14,7 @@ use crate::fault::Fault;
 use crate::{DataDir, OpenError, functions};
 
 /// A commit changes one small row in each of a dozen trees, and logs a whole page for each.
-const LAYOUT: Layout =
+pub(crate) const LAYOUT: Layout =
     Layout { page_size: 4_096, migrations: &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")] };
 
 pub struct SqliteRuns {
