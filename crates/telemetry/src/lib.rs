@@ -8,6 +8,7 @@ pub mod ingest;
 pub mod pricing;
 pub mod query;
 pub mod record;
+pub mod redaction;
 mod service;
 pub mod sessions;
 pub mod store;

@@ -3,6 +3,7 @@
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use mcpd_model::{
     Durable, Entity, Feedback, Json, Level, Link, Log, Metric, ModelCall, ModelParameters, ProjectName, Resource,
     Score, Span, SpanError, SpanId, SpanKind, Status, Timestamp, TraceId, Usage, Usd,
@@ -31,6 +32,22 @@ impl Write {
     pub fn record_count(&self) -> usize {
         self.spans.len() + self.logs.len() + self.metrics.len() + self.scores.len() + self.feedback.len()
     }
+
+    pub(crate) fn fingerprint_logs(&mut self) {
+        let mut fingerprint = fingerprinter();
+        self.logs.iter_mut().for_each(|log| log.fingerprint = fingerprint(log.content_hash()));
+    }
+
+    pub(crate) fn fingerprint_metrics(&mut self) {
+        let mut fingerprint = fingerprinter();
+        self.metrics.iter_mut().for_each(|point| point.fingerprint = fingerprint(point.content_hash()));
+    }
+}
+
+/// Two equal lines in one request are two events, so each is numbered among its equals.
+fn fingerprinter() -> impl FnMut(u64) -> u64 {
+    let mut seen: HashMap<u64, u64> = HashMap::default();
+    move |content| hash_of(&(content, *seen.entry(content).and_modify(|n| *n += 1).or_default()))
 }
 
 #[derive(Debug)]
@@ -186,16 +203,20 @@ impl SpanRecord {
             attributes: span.attributes,
             events: (!span.events.is_empty()).then(|| Json::of(&span.events)),
         };
-        head.hash = hash_of(&(
-            (head.parent, &head.name, head.kind, head.status, head.start, head.end, &head.call, &head.response_id),
-            (head.first_token_ns, &head.session_id, &head.thread_id, &head.user_id, &head.run_id, &head.step_id),
-            (&head.tags, resource_fields(&head.resource), body.sections().map(|section| section.map(Json::text))),
-        )) ^ head.durable.as_ref().map_or(0, hash_of);
+        head.hash = head.hash_with(&body);
         Self { index, trace_id: span.trace_id, head: Arc::new(head), body }
     }
 }
 
 impl Head {
+    pub(crate) fn hash_with(&self, body: &Body) -> u64 {
+        hash_of(&(
+            (self.parent, &self.name, self.kind, self.status, self.start, self.end, &self.call, &self.response_id),
+            (self.first_token_ns, &self.session_id, &self.thread_id, &self.user_id, &self.run_id, &self.step_id),
+            (&self.tags, resource_fields(&self.resource), body.sections().map(|section| section.map(Json::text))),
+        )) ^ self.durable.as_ref().map_or(0, hash_of)
+    }
+
     /// A tool span's entity name, else its name.
     pub fn tool(&self) -> Option<&str> {
         self.kind.is_tool().then(|| self.entity.as_deref().unwrap_or(&self.name))
@@ -287,23 +308,33 @@ pub struct MetricRecord {
     pub resource: Arc<Resource>,
     /// As for a log.
     pub fingerprint: u64,
+    /// Of the point as it was sent: redaction may make the labels of two series equal.
+    series: Option<u64>,
 }
 
 impl MetricRecord {
+    pub fn new(metric: Metric, resource: Arc<Resource>) -> Self {
+        Self { series: series_of(&metric, &resource), metric, resource, fingerprint: 0 }
+    }
+
     pub fn content_hash(&self) -> u64 {
         hash_of(&(Json::of(&self.metric).text(), resource_fields(&self.resource)))
     }
 
     /// Names the running total that a cumulative point belongs to. A restarted process starts a new one.
     pub fn series(&self) -> Option<u64> {
-        let since = self.metric.cumulative_since?;
-        let mut labels: std::collections::BTreeMap<String, Json> =
-            self.metric.attributes.as_ref().and_then(Json::read).unwrap_or_default();
-        labels.remove("mcpd.distribution");
-        // Stored, so it is made from JSON, which no compiler version changes.
-        let identity = Json::of(&(&self.metric.name, since, labels, &self.resource));
-        Some(xxhash_rust::xxh3::xxh3_64(identity.text().as_bytes()))
+        self.series
     }
+}
+
+fn series_of(metric: &Metric, resource: &Resource) -> Option<u64> {
+    let since = metric.cumulative_since?;
+    let mut labels: std::collections::BTreeMap<String, Json> =
+        metric.attributes.as_ref().and_then(Json::read).unwrap_or_default();
+    labels.remove("mcpd.distribution");
+    // Stored, so it is made from JSON, which no compiler version changes.
+    let identity = Json::of(&(&metric.name, since, labels, resource));
+    Some(xxhash_rust::xxh3::xxh3_64(identity.text().as_bytes()))
 }
 
 /// What a cumulative point added to the one before it, as value and count. A total that fell was reset.

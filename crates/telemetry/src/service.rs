@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use mcpd_model::{IngestReply, Limits, Rejection, Signal};
-use tokio::sync::watch;
+use tokio::sync::{Semaphore, watch};
 
-use crate::Result;
 use crate::ingest::{Prepared, WriteQueue};
+use crate::record::Write;
+use crate::redaction::Redactor;
 use crate::store::TelemetryStore;
+use crate::{Error, Result};
 
 /// Dropping it waits for the writes that it has taken.
 pub struct Telemetry {
@@ -15,6 +17,9 @@ pub struct Telemetry {
     store: Arc<dyn TelemetryStore>,
     limits: Limits,
     arrivals: watch::Sender<()>,
+    redactor: Option<Arc<Redactor>>,
+    /// One for each core.
+    redaction_slots: Arc<Semaphore>,
 }
 
 impl Telemetry {
@@ -24,7 +29,13 @@ impl Telemetry {
             store,
             limits,
             arrivals: watch::Sender::new(()),
+            redactor: None,
+            redaction_slots: Arc::new(Semaphore::new(std::thread::available_parallelism().map_or(1, usize::from))),
         }
+    }
+
+    pub fn with_redactor(self, redactor: Option<Redactor>) -> Self {
+        Self { redactor: redactor.map(Arc::new), ..self }
     }
 
     pub fn limits(&self) -> &Limits {
@@ -42,7 +53,7 @@ impl Telemetry {
         if offered == 0 && write.idempotency_key.is_none() {
             return Ok(IngestReply { rejected, ..IngestReply::default() });
         }
-        let written = self.queue.write(write).await?;
+        let written = self.queue.write(self.redacted(write).await?).await?;
         self.arrivals.send_replace(());
         if written.duplicate {
             return Ok(IngestReply { duplicate: true, ..IngestReply::default() });
@@ -56,6 +67,18 @@ impl Telemetry {
         rejected.extend(refused);
         rejected.sort_by_key(|rejection| (rejection.signal, rejection.index));
         Ok(IngestReply { accepted: offered - written.over_limit.len(), rejected, duplicate: false })
+    }
+
+    /// Here, and not where requests are decoded, so that no way in can miss it.
+    async fn redacted(&self, mut write: Write) -> Result<Write> {
+        let Some(redactor) = self.redactor.clone() else { return Ok(write) };
+        let slot = Arc::clone(&self.redaction_slots).acquire_owned().await;
+        let work = tokio::task::spawn_blocking(move || {
+            redactor.redact(&mut write);
+            drop(slot);
+            write
+        });
+        work.await.map_err(|_| Error::Unavailable("redaction failed on an internal error".into()))
     }
 
     /// Changes after every write.

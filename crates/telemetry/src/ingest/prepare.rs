@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use mcpd_model::{Batch, Limits, ProjectName, Rejection, Signal, Timestamp};
 
 use super::native::Parsed;
@@ -45,7 +44,7 @@ impl<'a> Preparer<'a> {
         for (_, mut metric) in valid(Signal::Metric, records.metrics, validate::metric, limits, rejected) {
             let resource = own_or_shared(metric.resource.take());
             metric.trace_id.take_if(|id| id.is_zero());
-            write.metrics.push(MetricRecord { metric, resource, fingerprint: 0 });
+            write.metrics.push(MetricRecord::new(metric, resource));
         }
         for (_, mut score) in valid(Signal::Score, records.scores, validate::score, limits, rejected) {
             (score.id, score.time) = (id_or_new(score.id), score.time.or(Some(now)));
@@ -62,15 +61,8 @@ impl<'a> Preparer<'a> {
     pub fn keyed(mut self, idempotency_key: Option<String>) -> Prepared {
         let write = &mut self.prepared.write;
         write.idempotency_key = idempotency_key;
-        // Two equal lines in one request are two events, so each is numbered among its equals.
-        let mut seen: HashMap<u64, u64> = HashMap::default();
-        let mut fingerprint = |content| hash_of(&(content, *seen.entry(content).and_modify(|n| *n += 1).or_default()));
-        for log in &mut write.logs {
-            log.fingerprint = fingerprint(log.content_hash());
-        }
-        for point in &mut write.metrics {
-            point.fingerprint = fingerprint(point.content_hash());
-        }
+        write.fingerprint_logs();
+        write.fingerprint_metrics();
         self.prepared
     }
 
