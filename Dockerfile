@@ -4,9 +4,7 @@ FROM rust:1.95-bookworm AS build
 COPY --from=node /usr/local/bin/ /usr/local/bin/
 COPY --from=node /usr/local/lib/node_modules/ /usr/local/lib/node_modules/
 WORKDIR /source
-COPY Cargo.toml Cargo.lock ./
-COPY crates crates
-COPY ui ui
+COPY . .
 RUN cargo install --locked --path crates/mcpd --root /installed
 
 FROM debian:bookworm-slim

@@ -61,7 +61,9 @@ fn every_route_asks_for_its_role_and_project() {
         ("ingest", "POST", "/v1/logs"),
         ("ingest", "POST", "/v1/metrics"),
         ("ingest", "POST", "/api/public/otel/v1/traces"),
-        ("read", "POST", "/mcp"),
+        ("ingest", "POST", "/api/public/ingestion"),
+("ingest", "GET", "/api/public/projects"),
+("read", "POST", "/mcp"),
         ("read", "GET", "/api/v1/sessions/a/b"),
         ("admin", "PUT", "/api/v1/prices/a/b"),
     ] {

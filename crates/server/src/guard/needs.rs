@@ -40,7 +40,9 @@ pub fn of(method: &Method, route: &str) -> Need {
     let is_delete = *method == Method::DELETE;
     match route.split('/').skip(1).collect::<Vec<_>>()[..] {
         ["api", "v1", "openapi.json" | "workflow.schema.json"] => Need::Nothing,
-        ["api", "v1", "sign-in"] if is_delete => Need::Nothing,
+        // It only redirects to the UI.
+["project", _, "traces", _] => Need::Nothing,
+["api", "v1", "sign-in"] if is_delete => Need::Nothing,
         ["api", "v1", "identity" | "sign-in"] => Need::AnyKey,
         ["api", "v1", "ingest"] | ["api", "public", ..] | ["v1", _] | [_, "Export"] => Need::Role(Ingest),
         ["api", "v1", area, ..] if is_read && READABLE.contains(&area) => Need::Role(Read),
