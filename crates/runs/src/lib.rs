@@ -12,6 +12,7 @@ pub mod filter;
 pub mod limits;
 mod machine;
 mod plans;
+mod removal;
 mod service;
 pub mod spans;
 pub mod state;

@@ -45,10 +45,10 @@ const PAUSE_AFTER_FAULT: Duration = Duration::from_secs(1);
 pub struct Runs {
     /// `None` only while dropping.
     running: Option<(SyncSender<Job>, JoinHandle<()>)>,
-    store: Arc<dyn RunStore>,
+    pub(crate) store: Arc<dyn RunStore>,
     shared: Arc<Shared>,
     pub(crate) clock: Clock,
-    sending_spans: Mutex<()>,
+    pub(crate) sending_spans: Mutex<()>,
 }
 
 impl Runs {

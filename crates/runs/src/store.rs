@@ -2,9 +2,10 @@
 
 use std::fmt;
 
-use mcpd_model::{HistoryEntry, Json, Project, ProjectName, RunId, SpanId, Timestamp, Window};
+use mcpd_model::{HistoryEntry, Json, Project, ProjectName, RunId, SpanId, Timestamp, TraceId, Window};
 use mcpd_telemetry::Result;
 use mcpd_telemetry::query::{Cursor, Rows, Sort};
+use mcpd_telemetry::store::Owner;
 
 use crate::filter::RunFilter;
 use crate::state::{Attempt, Gate, Instance, LimitKind, RunKey, RunState, ScheduleState};
@@ -16,9 +17,13 @@ pub trait RunStore: Send + Sync {
     fn read(&self, work: &mut dyn FnMut(&dyn Stored) -> Result<()>) -> Result<()>;
     /// Writes have paused, so memory may be given back.
     fn rest(&self);
+    /// Once it returns, no byte of a deleted row is in the files. A store with none of its own has nothing to do.
+    fn wipe(&self) -> Result<()> {
+        Ok(())
+    }
 }
 
-pub trait Stored {
+pub trait Stored: Removable {
     /// Those that have a workflow.
     fn projects(&self) -> Result<Vec<Project>>;
     /// Newest first.
@@ -68,7 +73,7 @@ pub trait Stored {
     fn unsent_spans(&self, limit: usize) -> Result<Vec<(i64, Vec<SpanRef>)>>;
 }
 
-pub trait Tx: Stored {
+pub trait Tx: Stored + Removing {
     /// Runs `work`, and undoes it if it fails. The outer error says that the whole transaction is lost.
     fn isolated(&self, work: &mut dyn FnMut() -> Result<()>) -> Result<Result<()>>;
 
@@ -105,6 +110,27 @@ pub trait Tx: Stored {
 
     fn append_unsent_spans(&self, spans: &[SpanRef]) -> Result<()>;
     fn delete_unsent_spans(&self, up_to: i64) -> Result<()>;
+}
+
+/// Finds the runs that are to go.
+pub trait Removable {
+    /// Those of the owner, or all.
+    fn topmost_runs(&self, project: &ProjectName, owner: Option<&Owner>) -> Result<Vec<RunId>>;
+    /// Topmost runs, oldest first.
+    fn finished_by(&self, project: &ProjectName, time: Timestamp, limit: usize) -> Result<Vec<RunId>>;
+    /// The child runs in a trace, at any depth.
+    fn runs_below(&self, project: &ProjectName, trace: TraceId) -> Result<Vec<RunState>>;
+}
+
+pub trait Removing {
+    /// With their instances, attempts, values and history. Their keys may be given out again.
+    fn delete_runs(&self, runs: &[RunKey]) -> Result<()>;
+    /// The events that a topmost run or its children took, and no other run did.
+    fn delete_events_of(&self, top: &RunState) -> Result<()>;
+    fn delete_schedules(&self, project: &ProjectName) -> Result<()>;
+    /// Up to `limit` of its events. With the last of them go its workflows and gates, unless a run or a schedule has
+    /// come since. Returns false if events may be left.
+    fn delete_project(&self, project: &ProjectName, limit: usize) -> Result<bool>;
 }
 
 #[derive(Debug, Clone)]

@@ -8,6 +8,7 @@ use rusqlite::config::DbConfig;
 use rusqlite::{Connection, TransactionBehavior};
 
 use crate::fault::{OpenError, Result};
+use crate::sql::Sql;
 
 /// "mcpd" in ASCII.
 const APPLICATION_ID: u32 = 0x6d63_7064;
@@ -73,10 +74,27 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
 
 /// Moves the log into the file and frees the page cache. It does not wait for readers, so it may do less.
 pub(crate) fn tidy(db: &Connection) -> rusqlite::Result<()> {
-    db.busy_timeout(Duration::ZERO)?;
-    let tidied = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE); PRAGMA shrink_memory;");
+    empty_log(db, Duration::ZERO)?;
+    db.execute_batch("PRAGMA shrink_memory")
+}
+
+/// Moves the log into the file and cuts it to nothing. Returns false if a reader still needs it after `patience`.
+pub(crate) fn empty_log(db: &Connection, patience: Duration) -> rusqlite::Result<bool> {
+    db.busy_timeout(patience)?;
+    let is_busy = db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0));
     db.busy_timeout(Duration::from_secs(5))?;
-    tidied
+    Ok(!is_busy?)
+}
+
+/// The file is shorter by its free pages after the next checkpoint.
+pub(crate) fn release_free_pages(db: &Connection) -> Result<()> {
+    // Each step of the statement frees one page.
+    db.visit("PRAGMA incremental_vacuum", [], |_| Ok(true))
+}
+
+/// The size that the file has once its log is moved into it.
+pub(crate) fn bytes(db: &Connection) -> Result<u64> {
+    Ok(db.value("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size", [])?.unwrap_or(0))
 }
 
 /// Read-only connections, opened when needed.

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use mcpd_model::{
-    Activity, Dimension, Feedback, Log, Metric, Price, Project, ProjectName, RepriceReply, Score, Span, SpanId, Trace,
-    TraceDetail, TraceId, Turn, Window,
+    Activity, Dimension, Erased, Feedback, Log, Metric, Price, Project, ProjectName, RepriceReply, Retention, Score,
+    Span, SpanId, Timestamp, Trace, TraceDetail, TraceId, Turn, Window,
 };
 use serde::Serialize;
 
@@ -47,7 +47,7 @@ impl Item {
     }
 }
 
-pub trait TelemetryStore: Send + Sync {
+pub trait TelemetryStore: Removal + Send + Sync {
     /// Stores all of `writes` durably, or none. Gives one outcome for each.
     fn write(&self, writes: &[Write], max_spans_per_trace: u64) -> Result<Vec<Written>>;
 
@@ -83,4 +83,65 @@ pub trait TelemetryStore: Send + Sync {
     fn remove_prices(&self, project: &ProjectName, model: &str) -> Result<bool>;
     /// Prices the spans that started in `window` again. Ingest goes on meanwhile.
     fn reprice(&self, project: &ProjectName, window: Window) -> Result<RepriceReply>;
+}
+
+/// Whom a trace or run is about.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Owner {
+    User(String),
+    Session(String),
+}
+
+/// What is removed as a whole.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Unit {
+    /// With its spans, logs, metrics, scores and feedback.
+    Trace(TraceId),
+    /// One that is in no trace, by the store's own key.
+    Log(i64),
+    Metric(i64),
+}
+
+/// The room that telemetry takes, without the logs of its files.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Footprint {
+    pub data_bytes: u64,
+    pub index_bytes: u64,
+    /// An estimate of the part of the index that is about removed data.
+    pub stale_index_bytes: u64,
+}
+
+/// Taking telemetry out again. Ingest goes on meanwhile, but only one caller at a time may remove, reindex or wipe.
+pub trait Removal {
+    /// Of the projects that have set one.
+    fn retentions(&self) -> Result<Vec<(ProjectName, Retention)>>;
+    fn set_retention(&self, project: &ProjectName, retention: Retention) -> Result<()>;
+
+    /// Those in which any span names the owner.
+    fn traces_of(&self, project: &ProjectName, owner: &Owner) -> Result<Vec<TraceId>>;
+    /// The earliest to begin of what was over by `until`, in order.
+    fn oldest(
+        &self,
+        project: &ProjectName,
+        until: Timestamp,
+        limit: usize,
+        is_spared: &dyn Fn(TraceId) -> Result<bool>,
+    ) -> Result<Vec<(Timestamp, Unit)>>;
+
+    /// Takes the units out of reads and totals, with the text that only they used. Unknown ones are passed over.
+    fn remove(&self, project: &ProjectName, units: &[Unit]) -> Result<Erased>;
+    /// Removes the project's settings, and the project itself unless it holds telemetry.
+    fn remove_project(&self, project: &ProjectName) -> Result<()>;
+    /// Drops what removed data left in shared rows and in the search index, which is then built again in the
+    /// background. With `is_for_room`, the index keeps the room that it will need again, so that the files do not grow
+    /// back later, and ingest waits for it as it does for new text.
+    fn reindex(&self, is_for_room: bool) -> Result<()>;
+    /// Once it returns, no byte of a deleted row is in the files.
+    fn wipe(&self) -> Result<()>;
+
+    fn footprint(&self) -> Result<Footprint>;
+    /// Gives the room of the files' logs back, as far as readers allow.
+    fn trim_logs(&self) -> Result<()>;
+    /// While it is on, each write first waits a while, so that removal can outrun ingest.
+    fn slow_writes(&self, is_on: bool);
 }

@@ -13,6 +13,7 @@ mod ending;
 mod fork;
 mod gates;
 mod outcomes;
+mod removal;
 mod reports;
 mod schedules;
 mod scope;

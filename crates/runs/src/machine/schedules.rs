@@ -77,7 +77,9 @@ impl Transition<'_> {
             }
             _ => due().next().unwrap_or(first),
         };
-        let last = schedule.last.map(|(_, run, _)| self.load(run)).transpose()?;
+        // By its id, since it may have been removed and its key given to another run.
+        let last = schedule.last.map(|(.., id)| self.tx.run_with_id(&schedule.project, id)).transpose()?.flatten();
+        let last = last.map(|run| self.adopt(run)).transpose()?;
         let overlap = match schedule.request.overlap {
             // Otherwise the first tick that is caught up would have all the others skipped.
             Overlap::Skip if is_missed && schedule.request.catch_up == CatchUp::All => Overlap::Queue,

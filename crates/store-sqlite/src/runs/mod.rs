@@ -2,6 +2,7 @@
 
 mod list;
 mod read;
+mod removal;
 mod write;
 
 use mcpd_runs::store::{RunStore, Stored, Tx};
@@ -11,10 +12,12 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::database::{self, Layout, Readers};
 use crate::fault::Fault;
+use crate::upkeep::wipe::wipe;
 use crate::{DataDir, OpenError, functions};
 
 /// A commit changes one small row in each of a dozen trees, and logs a whole page for each.
-const LAYOUT: Layout = Layout { page_size: 4_096, migrations: &[include_str!("migrations/1.sql")] };
+const LAYOUT: Layout =
+    Layout { page_size: 4_096, migrations: &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")] };
 
 pub struct SqliteRuns {
     // Dropped in this order, as the last connection to close empties the log and must be the one that may write.
@@ -49,6 +52,10 @@ impl RunStore for SqliteRuns {
 
     fn read(&self, work: &mut dyn FnMut(&dyn Stored) -> Result<()>) -> Result<()> {
         Ok(self.readers.read(|db| Ok(work(&Rows(db))?))?)
+    }
+
+    fn wipe(&self) -> Result<()> {
+        Ok(wipe(|| self.writer.lock())?)
     }
 
     fn rest(&self) {

@@ -2,6 +2,7 @@
 
 pub(crate) mod check;
 mod read;
+mod removal;
 mod rollups;
 mod rows;
 mod search;
@@ -21,6 +22,7 @@ use mcpd_telemetry::record::Write;
 use mcpd_telemetry::store::{Item, TelemetryStore, TraceSink, Written};
 use parking_lot::FairMutex;
 
+use self::removal::Brake;
 use self::rows::Interned;
 use self::search::SearchIndex;
 use self::snapshot::Snapshot;
@@ -33,8 +35,10 @@ use crate::{DataDir, OpenError};
 
 /// A block is about 2 KB. Smaller pages would leave much of each one empty, and larger ones make every index entry
 /// that lands on a page of its own cost more to log.
-const LAYOUT: Layout =
-    Layout { page_size: 8_192, migrations: &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql")] };
+const LAYOUT: Layout = Layout {
+    page_size: 8_192,
+    migrations: &[include_str!("migrations/1.sql"), include_str!("migrations/2.sql"), include_str!("migrations/3.sql")],
+};
 
 /// Few enough that ingest, which waits for the same writer, is not held up.
 const TRACES_PER_REPRICE_STEP: usize = 500;
@@ -44,6 +48,7 @@ pub struct SqliteTelemetry {
     readers: Readers,
     search: SearchIndex,
     writer: FairMutex<Writer>,
+    brake: Brake,
     stale_after: Duration,
     _dir: DataDir,
 }
@@ -54,7 +59,8 @@ impl SqliteTelemetry {
         let path = dir.path().join("telemetry.db");
         let writer = FairMutex::new(Writer::new(database::open_writer(&path, &LAYOUT)?));
         let search = SearchIndex::open(&dir.path().join("search.db"), Readers::new(path.clone(), |_| Ok(())))?;
-        Ok(Self { readers: Readers::new(path, select::register), search, writer, stale_after, _dir: dir.clone() })
+        let (readers, brake) = (Readers::new(path, select::register), Brake::default());
+        Ok(Self { readers, search, writer, brake, stale_after, _dir: dir.clone() })
     }
 
     fn transact<T>(&self, work: impl FnOnce(&mut Tx) -> fault::Result<T>) -> Result<T> {
@@ -74,6 +80,7 @@ impl SqliteTelemetry {
 
 impl TelemetryStore for SqliteTelemetry {
     fn write(&self, writes: &[Write], max_spans_per_trace: u64) -> Result<Vec<Written>> {
+        self.brake.wait();
         self.search.wait_for_room();
         let (written, documents) = self.transact(|tx| {
             let written =

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use mcpd_model::{Dimension, Timestamp, Window};
 
 use super::{Cell, Grid, SpanTally, TraceRef};
-use crate::trace::{Change, FACETS, TraceSummary};
+use crate::trace::{Change, FACETS, Node, TraceSummary};
 
 const MINUTE_NS: i64 = 60_000_000_000;
 
@@ -29,11 +29,22 @@ impl Default for RollupChanges {
 
 impl RollupChanges {
     pub fn record(&mut self, trace: TraceRef, before: &TraceSummary, after: &TraceSummary, changes: &[Change]) {
-        let spans: Vec<_> = changes
-            .iter()
-            .flat_map(Change::signed)
-            .map(|(node, sign)| (node, SpanTally::of_span(node, sign)))
-            .collect();
+        self.add(trace, before, after, changes.iter().flat_map(Change::signed));
+    }
+
+    /// Takes a whole trace out again. It may stay among the examples, where it resolves to nothing.
+    pub fn remove(&mut self, summary: &TraceSummary, spans: &[Node]) {
+        self.add(TraceRef::default(), summary, &TraceSummary::default(), spans.iter().map(|node| (node, -1)));
+    }
+
+    fn add<'a>(
+        &mut self,
+        trace: TraceRef,
+        before: &TraceSummary,
+        after: &TraceSummary,
+        spans: impl Iterator<Item = (&'a Node, i64)>,
+    ) {
+        let spans: Vec<_> = spans.map(|(node, sign)| (node, SpanTally::of_span(node, sign))).collect();
         for (dimension, grid) in &mut self.grids {
             for (node, tally) in &spans {
                 let column = grid.at(node.head.start.nanos());

@@ -41,6 +41,7 @@ impl Interned {
             Some(key) => key,
             None => db.insert("INSERT INTO resources (project, json) VALUES (?, ?)", row)?,
         };
+        db.run("DELETE FROM doubted_resources WHERE id = ?", [key])?;
         self.last_resource = Some((project, Arc::clone(resource), key));
         Ok(key)
     }

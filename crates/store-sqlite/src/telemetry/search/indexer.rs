@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mcpd_telemetry::words::index_terms;
+use parking_lot::FairMutex;
 use rusqlite::{Connection, params};
 
-use super::{MAX_BACKLOG, Progress, SOURCES, Shared, Source, documents, indexed, last_indexed};
+use super::{MAX_BACKLOG, Progress, SOURCES, Shared, Source, documents, empty, indexed, last_indexed};
 use crate::database::{self, Readers};
 use crate::fault::Result;
 use crate::sql::Sql;
@@ -20,48 +21,42 @@ const STEP_BYTES: usize = 16 << 20;
 const PAUSE: Duration = Duration::from_secs(1);
 
 pub(super) struct Indexer {
-    db: Connection,
+    db: Arc<FairMutex<Connection>>,
     telemetry: Readers,
     shared: Arc<Shared>,
 }
 
 impl Indexer {
-    pub fn new(mut db: Connection, telemetry: Readers, shared: Arc<Shared>) -> Result<Self> {
+    pub fn new(writer: Arc<FairMutex<Connection>>, telemetry: Readers, shared: Arc<Shared>) -> Result<Self> {
+        let mut db = writer.lock();
         // A commit that a power cut loses is simply made again.
         db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA cache_size = -4096;")?;
         let written = telemetry.read(documents)?;
         // The telemetry was put back from an older copy, and its ids will be given out again.
         if indexed(&db)? > written {
-            let tx = db.transaction()?;
-            for Source { table, .. } in SOURCES {
-                tx.execute_batch(&format!("INSERT INTO {table}_words ({table}_words) VALUES ('delete-all')"))?;
-            }
-            tx.run("UPDATE progress SET last = 0", [])?;
-            tx.commit()?;
+            empty(&mut db, 0)?;
         }
-        *shared.progress.lock() = Progress { written, indexed: indexed(&db)?, stopping: false };
-        Ok(Self { db, telemetry, shared })
+        *shared.progress.lock() = Progress { written, indexed: indexed(&db)?, ..Progress::default() };
+        drop(db);
+        Ok(Self { db: writer, telemetry, shared })
     }
 
-    pub fn run(mut self) {
+    pub fn run(self) {
         let idle = |progress: &mut Progress| progress.written <= progress.indexed && !progress.stopping;
         let gathering =
             |progress: &mut Progress| progress.written - progress.indexed < STEP_DOCUMENTS && !progress.stopping;
         let shared = Arc::clone(&self.shared);
         loop {
             if shared.changed.wait_while_for(&mut shared.progress.lock(), idle, PAUSE).timed_out() {
-                _ = database::tidy(&self.db);
+                _ = database::tidy(&self.db.lock());
                 self.telemetry.close_idle();
                 shared.changed.wait_while(&mut shared.progress.lock(), idle);
             }
             shared.changed.wait_while_for(&mut shared.progress.lock(), gathering, GATHER_FOR);
             let is_last_step = shared.progress.lock().stopping;
-            match self.step() {
-                Ok(indexed) => shared.update(|progress| progress.indexed = indexed),
-                Err(fault) => {
-                    tracing::error!(error = %mcpd_telemetry::Error::from(fault), "the search index could not be written");
-                    shared.changed.wait_while_for(&mut shared.progress.lock(), |progress| !progress.stopping, PAUSE);
-                }
+            if let Err(fault) = self.step() {
+                tracing::error!(error = %mcpd_telemetry::Error::from(fault), "the search index could not be written");
+                shared.changed.wait_while_for(&mut shared.progress.lock(), |progress| !progress.stopping, PAUSE);
             }
             if is_last_step {
                 return;
@@ -69,9 +64,10 @@ impl Indexer {
         }
     }
 
-    /// Returns how many documents are then indexed.
-    fn step(&mut self) -> Result<i64> {
-        let (tx, mut folded) = (self.db.transaction()?, String::new());
+    /// It holds the index from its read to its report, so that nothing from before a clearing lands after it.
+    fn step(&self) -> Result<()> {
+        let mut db = self.db.lock();
+        let (tx, mut folded) = (db.transaction()?, String::new());
         for Source { table, fold } in SOURCES {
             let (before, mut bytes) = (last_indexed(&tx, table)?, 0);
             let (select, insert) = (
@@ -103,6 +99,8 @@ impl Indexer {
             tx.run("UPDATE progress SET last = ?1 WHERE source = ?2 AND last != ?1", params![last, table])?;
         }
         tx.commit()?;
-        indexed(&self.db)
+        let indexed = indexed(&db)?;
+        self.shared.update(|progress| progress.indexed = indexed);
+        Ok(())
     }
 }

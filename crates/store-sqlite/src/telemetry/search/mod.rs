@@ -9,7 +9,7 @@ use std::thread::JoinHandle;
 use std::time::Duration;
 
 use mcpd_telemetry::words::Needle;
-use parking_lot::{Condvar, Mutex};
+use parking_lot::{Condvar, FairMutex, Mutex};
 use rusqlite::{Connection, params};
 
 use self::indexer::Indexer;
@@ -18,6 +18,7 @@ use crate::OpenError;
 use crate::database::{self, Layout, Readers};
 use crate::fault::Result;
 use crate::sql::Sql;
+use crate::upkeep::wipe::wipe;
 
 const LAYOUT: Layout = Layout { page_size: 4_096, migrations: &[include_str!("1.sql")] };
 
@@ -46,6 +47,8 @@ pub(super) struct Documents {
 struct Progress {
     written: i64,
     indexed: i64,
+    /// Ingest does not wait until this many are indexed, as the index is being built again.
+    excused: i64,
     stopping: bool,
 }
 
@@ -64,6 +67,7 @@ impl Shared {
 
 pub(super) struct SearchIndex {
     readers: Option<Readers>,
+    writer: Arc<FairMutex<Connection>>,
     shared: Arc<Shared>,
     thread: Option<JoinHandle<()>>,
 }
@@ -75,18 +79,42 @@ pub(super) fn documents(telemetry: &Connection) -> Result<i64> {
 
 impl SearchIndex {
     pub fn open(path: &Path, telemetry: Readers) -> std::result::Result<Self, OpenError> {
-        let db = database::open_writer(path, &LAYOUT)?;
+        let writer = Arc::new(FairMutex::new(database::open_writer(path, &LAYOUT)?));
         let shared = Arc::<Shared>::default();
         let failed = |cause| OpenError::Index { path: path.to_owned(), cause: mcpd_telemetry::Error::from(cause) };
-        let indexer = Indexer::new(db, telemetry, Arc::clone(&shared)).map_err(failed)?;
+        let indexer = Indexer::new(Arc::clone(&writer), telemetry, Arc::clone(&shared)).map_err(failed)?;
         let thread =
             std::thread::Builder::new().name("indexer".into()).spawn(|| indexer.run()).expect("a thread can start");
-        Ok(Self { readers: Some(Readers::new(path.to_owned(), |_| Ok(()))), shared, thread: Some(thread) })
+        Ok(Self { readers: Some(Readers::new(path.to_owned(), |_| Ok(()))), writer, shared, thread: Some(thread) })
     }
 
     pub fn wait_for_room(&self) {
-        let is_behind = |progress: &mut Progress| progress.written - progress.indexed > MAX_BACKLOG;
+        let is_behind = |progress: &mut Progress| {
+            progress.indexed >= progress.excused && progress.written - progress.indexed > MAX_BACKLOG
+        };
         self.shared.changed.wait_while_for(&mut self.shared.progress.lock(), is_behind, MAX_WAIT);
+    }
+
+    /// Empties the index and its log, and has it built again. FTS5 can delete single documents for good, but only word
+    /// by word in place, which cannot keep up with ingest, and it keeps the beginnings of words as keys of its pages.
+    ///
+    /// With `reserve`, the file keeps that many bytes for the new index, with old words in them, and ingest waits for it.
+    pub fn clear(&self, reserve: Option<u64>) -> Result<()> {
+        let mut db = self.writer.lock();
+        self.shared.update(|progress| progress.excused = if reserve.is_some() { 0 } else { progress.written });
+        empty(&mut db, reserve.unwrap_or(0))?;
+        self.shared.update(|progress| progress.indexed = 0);
+        drop(db);
+        wipe(|| self.writer.lock())
+    }
+
+    /// It does nothing while the indexer is in a step, which may be long.
+    pub fn trim_log(&self) -> Result<()> {
+        Ok(self.writer.try_lock().map(|db| database::empty_log(&db, Duration::ZERO)).transpose().map(drop)?)
+    }
+
+    pub fn bytes(&self) -> Result<u64> {
+        self.readers.as_ref().map_or(Ok(0), |readers| readers.read(database::bytes))
     }
 
     /// Takes the new count of [`documents`].
@@ -125,6 +153,27 @@ impl SearchIndex {
             Ok(found.pop().zip(found.pop()).map(|(texts, blocks)| Documents { blocks, texts }))
         })
     }
+}
+
+/// Cuts the file down to `reserve` bytes, or to what an empty index takes.
+fn empty(index: &mut Connection, reserve: u64) -> Result<()> {
+    // To zero the pages would put the whole index through the log, only to cut them off.
+    index.execute_batch("PRAGMA secure_delete = FAST")?;
+    let emptied = delete_all(index, reserve);
+    index.execute_batch("PRAGMA secure_delete = ON; PRAGMA shrink_memory;")?;
+    emptied
+}
+
+fn delete_all(index: &mut Connection, reserve: u64) -> Result<()> {
+    let tx = index.transaction()?;
+    for Source { table, .. } in SOURCES {
+        tx.execute_batch(&format!("INSERT INTO {table}_words ({table}_words) VALUES ('delete-all')"))?;
+    }
+    tx.run("UPDATE progress SET last = 0", [])?;
+    // A count of 0 would mean all.
+    let pages = (database::bytes(&tx)?.saturating_sub(reserve) / u64::from(LAYOUT.page_size)).max(1);
+    tx.visit(&format!("PRAGMA incremental_vacuum({pages})"), [], |_| Ok(true))?;
+    Ok(tx.commit()?)
 }
 
 fn indexed(index: &Connection) -> Result<i64> {

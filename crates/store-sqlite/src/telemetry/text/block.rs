@@ -98,6 +98,11 @@ impl Block {
         (self.first_chunk..).zip(self.chunks.iter().map(|range| &self.text[range.clone()]))
     }
 
+    /// Those of every body. A block that is kept only for its chunks has none.
+    pub fn sections(&self) -> impl Iterator<Item = &str> {
+        self.sections.iter().map(|range| &self.text[range.clone()])
+    }
+
     /// Every chunk and section.
     pub fn templates(&self) -> impl Iterator<Item = &str> {
         self.chunks.iter().chain(&self.sections).map(|range| &self.text[range.clone()])

@@ -10,11 +10,13 @@
 
 mod anchors;
 mod block;
+mod collect;
 mod cut;
 mod reader;
 mod words;
 mod writer;
 
+pub(super) use collect::{Collected, collect};
 pub(super) use reader::{TextReader, Wanted};
 pub(super) use words::{WordSearch, fold_block, fold_shared_text};
 pub(super) use writer::{Destination, Entry, TextWriter};

@@ -124,6 +124,11 @@ impl TextWriter {
         Ok((last_block.unwrap_or(0) + 1, PoolIndex::default()))
     }
 
+    /// For a pool that has lost text.
+    pub fn forget(&mut self, pool: i64) {
+        self.cached_chunks -= self.pools.pop(&pool).map_or(0, |index| index.known.len() + 1);
+    }
+
     fn keep(&mut self, pool: i64, index: PoolIndex) {
         self.cached_chunks += index.known.len() + 1;
         self.pools.put(pool, index);

@@ -1,6 +1,7 @@
 //! The one connection that writes telemetry.
 
 mod prices;
+mod removal;
 mod signals;
 mod stored_spans;
 mod traces;
@@ -25,7 +26,7 @@ use crate::sql::Sql;
 const KEY_LIFETIME_NS: i64 = 24 * 3_600 * 1_000_000_000;
 
 pub(super) struct Writer {
-    db: Connection,
+    pub db: Connection,
     caches: Caches,
 }
 

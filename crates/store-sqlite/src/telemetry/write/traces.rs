@@ -135,11 +135,14 @@ impl Tx<'_> {
     }
 
     fn next_arrival(&self, project: i64) -> Result<i64> {
-        Ok(self.db.value("SELECT max(arrival) FROM traces WHERE project = ?", [project])?.unwrap_or(0) + 1)
+        let last = "SELECT max(last_arrival, coalesce((SELECT max(arrival) FROM traces WHERE project = ?), 0)) \
+                    FROM removals";
+        Ok(self.db.value(last, [project])?.unwrap_or(0) + 1)
     }
 
     fn new_trace(&self, trace_id: TraceId) -> Result<TraceRow> {
-        let last: Option<i64> = self.db.value("SELECT max(id) FROM traces", [])?;
+        let last: Option<i64> =
+            self.db.value("SELECT max(last_trace, coalesce((SELECT max(id) FROM traces), 0)) FROM removals", [])?;
         Ok(TraceRow { key: last.unwrap_or(0) + 1, trace_id, ..TraceRow::default() })
     }
 

@@ -1,0 +1,3 @@
+-- For removing a run with its children, and the events that only it took.
+CREATE INDEX child_runs ON runs (trace_id) WHERE parent_id IS NOT NULL;
+CREATE INDEX events_used_by_topic ON events_used (topic, last);

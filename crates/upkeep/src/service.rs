@@ -1,0 +1,53 @@
+//! The entry point, and the turns that removals take.
+
+use std::sync::Arc;
+
+use mcpd_model::{ProjectName, Timestamp};
+use mcpd_runs::Runs;
+use mcpd_telemetry::store::{TelemetryStore, Unit};
+use mcpd_telemetry::{Error, Result, Telemetry};
+use tokio::sync::{Mutex, Notify};
+
+/// How many traces, or logs and metrics outside one, are chosen at a time.
+pub(crate) const UNITS_PER_PAGE: usize = 500;
+
+pub struct Upkeep {
+    telemetry: Arc<Telemetry>,
+    pub(crate) runs: Arc<Runs>,
+    /// The stores take one remover at a time.
+    pub(crate) turn: Mutex<()>,
+    pub(crate) retention_changed: Notify,
+}
+
+impl Upkeep {
+    pub fn new(telemetry: Arc<Telemetry>, runs: Arc<Runs>) -> Self {
+        Self { telemetry, runs, turn: Mutex::new(()), retention_changed: Notify::new() }
+    }
+
+    pub(crate) fn store(&self) -> &dyn TelemetryStore {
+        self.telemetry.store()
+    }
+
+    pub(crate) async fn blocking<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let upkeep = Arc::clone(self);
+        tokio::task::spawn_blocking(move || work(&upkeep)).await.map_err(|_| interrupted())?
+    }
+
+    /// The oldest telemetry that may be dropped, which the trace of an unfinished run never is. Blocks.
+    pub(crate) fn droppable(
+        &self,
+        project: &ProjectName,
+        until: Timestamp,
+        limit: usize,
+    ) -> Result<Vec<(Timestamp, Unit)>> {
+        // A read of its own for each trace: a run may have started since any earlier snapshot.
+        self.store().oldest(project, until, limit, &|trace| self.runs.read(|runs| runs.is_tracing(project, trace)))
+    }
+}
+
+pub(crate) fn interrupted() -> Error {
+    Error::Unavailable("the removal was interrupted; it is safe to try again".into())
+}
