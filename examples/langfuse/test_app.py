@@ -99,3 +99,14 @@ for fetch in (langfuse.get_prompt, langfuse.get_dataset):
     assert "not of sessions" in result.stderr
     assert "mcpd does not manage prompts" in result.stdout
     assert "mcpd has no datasets" in result.stdout
+
+
+def test_the_secret_key_is_an_mcpd_key_that_picks_the_project(daemon, tmp_path):
+    def mcpd(*words):
+        return subprocess.check_output([os.environ["MCPD_BIN"], *words], text=True).strip()
+
+    key = mcpd("keys", "create", "--data-dir", tmp_path / "data", "--project", "shop", "--role", "ingest,read")
+    run(daemon, APP, LANGFUSE_SECRET_KEY=key)
+
+    detail = json.loads(mcpd("export", "--endpoint", daemon.url, "--api-key", key, "--project", "shop"))
+    assert (detail["trace"]["total_cost"], len(detail["scores"])) == (0.0035, 2)

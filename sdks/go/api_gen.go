@@ -8,6 +8,97 @@ import (
 	"net/url"
 )
 
+// ListAlertsParams is the query of GET alerts. Nil and zero mean the default.
+type ListAlertsParams struct {
+	Limit int64
+	// The `next_cursor` of the page before.
+	Cursor string
+}
+
+func (p *ListAlertsParams) query() url.Values {
+	if p == nil {
+		return nil
+	}
+	q := url.Values{}
+	setNonZero(q, "limit", p.Limit)
+	setNonZero(q, "cursor", p.Cursor)
+	return q
+}
+
+// ListAlerts calls GET alerts.
+//
+// List alert rules
+func (c *Client) ListAlerts(ctx context.Context, params *ListAlertsParams) (*Page[AlertRule], error) {
+	return call[Page[AlertRule]](ctx, c, request{method: "GET", path: "alerts", query: params.query()})
+}
+
+// GetAlert calls GET alerts/{alert_id}.
+//
+// Read an alert rule
+func (c *Client) GetAlert(ctx context.Context, alertID string) (*AlertRule, error) {
+	return call[AlertRule](ctx, c, request{method: "GET", path: "alerts/" + url.PathEscape(alertID)})
+}
+
+// SetAlert calls PUT alerts/{alert_id}.
+//
+// Make or replace an alert rule
+func (c *Client) SetAlert(ctx context.Context, alertID string, body NewAlertRule) (*AlertRule, error) {
+	return call[AlertRule](ctx, c, request{method: "PUT", path: "alerts/" + url.PathEscape(alertID), body: body})
+}
+
+// DeleteAlert calls DELETE alerts/{alert_id}.
+//
+// Delete an alert rule
+func (c *Client) DeleteAlert(ctx context.Context, alertID string) error {
+	return c.do(ctx, request{method: "DELETE", path: "alerts/" + url.PathEscape(alertID)}, nil)
+}
+
+// ListAlertDeliveriesParams is the query of GET alerts/{alert_id}/deliveries. Nil and zero mean the
+// default.
+type ListAlertDeliveriesParams struct {
+	Limit int64
+	// The `next_cursor` of the page before.
+	Cursor string
+}
+
+func (p *ListAlertDeliveriesParams) query() url.Values {
+	if p == nil {
+		return nil
+	}
+	q := url.Values{}
+	setNonZero(q, "limit", p.Limit)
+	setNonZero(q, "cursor", p.Cursor)
+	return q
+}
+
+// ListAlertDeliveries calls GET alerts/{alert_id}/deliveries.
+//
+// List an alert rule's deliveries
+func (c *Client) ListAlertDeliveries(ctx context.Context, alertID string, params *ListAlertDeliveriesParams) (*Page[AlertDelivery], error) {
+	return call[Page[AlertDelivery]](ctx, c, request{method: "GET", path: "alerts/" + url.PathEscape(alertID) + "/deliveries", query: params.query()})
+}
+
+// PauseAlert calls POST alerts/{alert_id}/pause.
+//
+// Pause an alert rule
+func (c *Client) PauseAlert(ctx context.Context, alertID string) (*AlertRule, error) {
+	return call[AlertRule](ctx, c, request{method: "POST", path: "alerts/" + url.PathEscape(alertID) + "/pause"})
+}
+
+// ResumeAlert calls POST alerts/{alert_id}/resume.
+//
+// Resume an alert rule from now on
+func (c *Client) ResumeAlert(ctx context.Context, alertID string) (*AlertRule, error) {
+	return call[AlertRule](ctx, c, request{method: "POST", path: "alerts/" + url.PathEscape(alertID) + "/resume"})
+}
+
+// TestAlert calls POST alerts/{alert_id}/test.
+//
+// Send a test webhook It is tried once, and the reply waits for the outcome.
+func (c *Client) TestAlert(ctx context.Context, alertID string) (*AlertDelivery, error) {
+	return call[AlertDelivery](ctx, c, request{method: "POST", path: "alerts/" + url.PathEscape(alertID) + "/test"})
+}
+
 // AnalyticsCompareParams is the query of GET analytics/compare. Nil and zero mean the default.
 type AnalyticsCompareParams struct {
 	// A filter, such as `status:error cost>0.05 "order 41"`.
@@ -507,6 +598,29 @@ func (c *Client) ListProjects(ctx context.Context) (*Page[Project], error) {
 	return call[Page[Project]](ctx, c, request{method: "GET", path: "projects"})
 }
 
+// EraseProject calls DELETE projects/{name}.
+//
+// Erase a project The one that the path names, with its telemetry, runs, workflows, schedules, events,
+// prices, alerts and retention.
+func (c *Client) EraseProject(ctx context.Context, name string) (*Erased, error) {
+	return call[Erased](ctx, c, request{method: "DELETE", path: "projects/" + url.PathEscape(name)})
+}
+
+// GetRetention calls GET retention.
+//
+// Read how long the project keeps its data
+func (c *Client) GetRetention(ctx context.Context) (*Retention, error) {
+	return call[Retention](ctx, c, request{method: "GET", path: "retention"})
+}
+
+// SetRetention calls PUT retention.
+//
+// Set how long the project keeps its data It replaces both limits. What is older goes in the
+// background, but never an unfinished run or its trace.
+func (c *Client) SetRetention(ctx context.Context, body Retention) (*Retention, error) {
+	return call[Retention](ctx, c, request{method: "PUT", path: "retention", body: body})
+}
+
 // ListRunsParams is the query of GET runs. Nil and zero mean the default.
 type ListRunsParams struct {
 	// A filter, such as `status:error cost>0.05 "order 41"`.
@@ -840,6 +954,14 @@ func (c *Client) GetSession(ctx context.Context, sessionID string, params *GetSe
 	return call[SessionDetail](ctx, c, request{method: "GET", path: "sessions/" + url.PathEscape(sessionID), query: params.query()})
 }
 
+// EraseSession calls DELETE sessions/{session_id}.
+//
+// Erase a session Its runs are cancelled and erased, and so is every trace in which a span names it.
+// It is safe to repeat.
+func (c *Client) EraseSession(ctx context.Context, sessionID string) (*Erased, error) {
+	return call[Erased](ctx, c, request{method: "DELETE", path: "sessions/" + url.PathEscape(sessionID)})
+}
+
 // ListSpansParams is the query of GET spans. Nil and zero mean the default.
 type ListSpansParams struct {
 	// A filter, such as `status:error cost>0.05 "order 41"`.
@@ -973,6 +1095,14 @@ func (c *Client) GetTraceWith(ctx context.Context, traceID string, params *GetTr
 	return call[TraceDetail](ctx, c, request{method: "GET", path: "traces/" + url.PathEscape(traceID), query: params.query()})
 }
 
+// EraseTrace calls DELETE traces/{trace_id}.
+//
+// Erase a trace If it is a run's, that run is cancelled and erased with its children. It is safe to
+// repeat.
+func (c *Client) EraseTrace(ctx context.Context, traceID string) (*Erased, error) {
+	return call[Erased](ctx, c, request{method: "DELETE", path: "traces/" + url.PathEscape(traceID)})
+}
+
 // GetSpan calls GET traces/{trace_id}/spans/{span_id}.
 //
 // Read a span in full
@@ -1015,6 +1145,14 @@ func (p *ListUsersParams) query() url.Values {
 // that of the latest.
 func (c *Client) ListUsers(ctx context.Context, params *ListUsersParams) (*Page[Activity], error) {
 	return call[Page[Activity]](ctx, c, request{method: "GET", path: "users", query: params.query()})
+}
+
+// EraseUser calls DELETE users/{user_id}.
+//
+// Erase a user Their runs are cancelled and erased, and so is every trace in which a span names them.
+// It is safe to repeat.
+func (c *Client) EraseUser(ctx context.Context, userID string) (*Erased, error) {
+	return call[Erased](ctx, c, request{method: "DELETE", path: "users/" + url.PathEscape(userID)})
 }
 
 // ListWorkers calls GET workers.

@@ -7,6 +7,62 @@ import (
 	"time"
 )
 
+// AlertDeliveryStatus is the API's AlertDeliveryStatus. A newer daemon may send other values.
+type AlertDeliveryStatus string
+
+// The values of AlertDeliveryStatus.
+const (
+	AlertDeliveryStatusPending   AlertDeliveryStatus = "pending"
+	AlertDeliveryStatusDelivered AlertDeliveryStatus = "delivered"
+	AlertDeliveryStatusFailed    AlertDeliveryStatus = "failed"
+)
+
+// AlertEventType is the API's AlertEventType. A newer daemon may send other values.
+type AlertEventType string
+
+// The values of AlertEventType.
+const (
+	AlertEventTypeMatched AlertEventType = "matched"
+	AlertEventTypeCrossed AlertEventType = "crossed"
+	AlertEventTypeCleared AlertEventType = "cleared"
+	AlertEventTypeTest    AlertEventType = "test"
+)
+
+// AlertFormat is the API's AlertFormat. A newer daemon may send other values.
+//
+// JSON that is signed as Standard Webhooks describes, or a message for an incoming webhook of Slack.
+type AlertFormat string
+
+// The values of AlertFormat.
+const (
+	AlertFormatStandard AlertFormat = "standard"
+	AlertFormatSlack    AlertFormat = "slack"
+)
+
+// AlertMeasure is the API's AlertMeasure. A newer daemon may send other values.
+//
+// Of the traces or runs in a window: how many they are, their cost in dollars, or the share of them
+// that failed.
+type AlertMeasure string
+
+// The values of AlertMeasure.
+const (
+	AlertMeasureCount     AlertMeasure = "count"
+	AlertMeasureCost      AlertMeasure = "cost"
+	AlertMeasureErrorRate AlertMeasure = "error_rate"
+)
+
+// AlertSource is the API's AlertSource. A newer daemon may send other values.
+//
+// What a rule's filter is on.
+type AlertSource string
+
+// The values of AlertSource.
+const (
+	AlertSourceTraces AlertSource = "traces"
+	AlertSourceRuns   AlertSource = "runs"
+)
+
 // BulkAction is the API's BulkAction. A newer daemon may send other values.
 type BulkAction string
 
@@ -384,6 +440,87 @@ type Activity struct {
 	InputPreview string `json:"input_preview,omitempty"`
 }
 
+// AlertDelivery is the API's AlertDelivery.
+type AlertDelivery struct {
+	// The `webhook-id` of each attempt.
+	ID       string              `json:"id"`
+	Type     AlertEventType      `json:"type"`
+	Event    AlertEvent          `json:"event"`
+	Status   AlertDeliveryStatus `json:"status"`
+	Attempts int64               `json:"attempts"`
+	// The HTTP status of the last attempt, if it was answered.
+	ResponseStatus *int64 `json:"response_status,omitempty"`
+	// Why the last attempt failed.
+	Error         string     `json:"error,omitempty"`
+	CreatedAt     time.Time  `json:"created_at"`
+	LastAttemptAt *time.Time `json:"last_attempt_at,omitempty"`
+	// Only while it is pending.
+	NextAttemptAt *time.Time `json:"next_attempt_at,omitempty"`
+}
+
+// AlertEvent is the API's AlertEvent.
+//
+// What a webhook says. It holds no payload, error text, user id or filter, so an erasure has nothing
+// to remove from it.
+type AlertEvent struct {
+	Project string      `json:"project"`
+	AlertID string      `json:"alert_id"`
+	Source  AlertSource `json:"source"`
+	// Into the UI: to the trace or run if there is just one, else to the rule.
+	Link string `json:"link"`
+	// How many came to match, or are in the threshold's window.
+	Count int64 `json:"count"`
+	// The first ten that came to match.
+	Matches   []AlertMatch    `json:"matches"`
+	Threshold *AlertThreshold `json:"threshold,omitempty"`
+	// Of the threshold's measure.
+	Value *float64 `json:"value,omitempty"`
+}
+
+// AlertMatch is the API's AlertMatch.
+//
+// A trace or run, as it was when it came to match.
+type AlertMatch struct {
+	TraceID string `json:"trace_id"`
+	// Only for a rule on runs.
+	RunID string `json:"run_id,omitempty"`
+	// The trace's, or the run's workflow.
+	Name      string   `json:"name"`
+	Status    string   `json:"status"`
+	Tokens    int64    `json:"tokens"`
+	TotalCost *float64 `json:"total_cost,omitempty"`
+	Link      string   `json:"link"`
+}
+
+// AlertRule is the API's AlertRule.
+type AlertRule struct {
+	ID        string          `json:"id"`
+	Source    AlertSource     `json:"source"`
+	Q         string          `json:"q"`
+	Threshold *AlertThreshold `json:"threshold,omitempty"`
+	// The scheme, host and port of its URL. The rest may be a credential, and is never shown.
+	Receiver   string      `json:"receiver"`
+	Format     AlertFormat `json:"format"`
+	CooldownMs int64       `json:"cooldown_ms"`
+	Paused     bool        `json:"paused"`
+	// Its threshold was crossed and has not cleared.
+	Firing       bool           `json:"firing"`
+	LastDelivery *AlertDelivery `json:"last_delivery,omitempty"`
+	// Signs its webhooks. Only the reply that made it has it.
+	Secret string `json:"secret,omitempty"`
+}
+
+// AlertThreshold is the API's AlertThreshold.
+type AlertThreshold struct {
+	Measure AlertMeasure `json:"measure"`
+	// It is crossed when the measure is greater. An error rate goes from 0 to 1.
+	Above float64 `json:"above"`
+	// How far back to look.
+	WindowMs int64 `json:"window_ms"`
+	// With fewer traces or runs in the window, it is not crossed.
+	MinCount *int64 `json:"min_count,omitempty"`
+}
+
 // ApiKey is the API's ApiKey.
 type ApiKey struct {
 	ID   string `json:"id"`
@@ -567,6 +704,20 @@ type Entity struct {
 	Kind EntityKind `json:"kind,omitempty"`
 	ID   string     `json:"id,omitempty"`
 	Name string     `json:"name,omitempty"`
+}
+
+// Erased is the API's Erased.
+//
+// How much an erasure removed.
+type Erased struct {
+	Traces   int64 `json:"traces"`
+	Spans    int64 `json:"spans"`
+	Logs     int64 `json:"logs"`
+	Metrics  int64 `json:"metrics"`
+	Scores   int64 `json:"scores"`
+	Feedback int64 `json:"feedback"`
+	// With child runs.
+	Runs int64 `json:"runs"`
 }
 
 // ErrorBody is the API's ErrorBody.
@@ -912,6 +1063,25 @@ type ModelPrice struct {
 	CacheWritePerMillion float64     `json:"cache_write_per_million"`
 }
 
+// NewAlertRule is the API's NewAlertRule.
+type NewAlertRule struct {
+	Source AlertSource `json:"source"`
+	// A filter, as on the list of traces or of runs. Without it, all match.
+	Q string `json:"q,omitempty"`
+	// Without it, the rule fires for each trace or run that comes to match.
+	Threshold *AlertThreshold `json:"threshold,omitempty"`
+	// Where to post. A new rule needs it, and one that is replaced keeps its own without it.
+	Url string `json:"url,omitempty"`
+	// Without it, `standard`, or what a rule that is replaced had.
+	Format AlertFormat `json:"format,omitempty"`
+	// The least time between two webhooks, a minute unless set. What matches meanwhile goes into the next.
+	CooldownMs *int64 `json:"cooldown_ms,omitempty"`
+	// Without it, a rule that is replaced stays as it was.
+	Paused *bool `json:"paused,omitempty"`
+	// Makes a new signing secret in place of the old.
+	RotateSecret *bool `json:"rotate_secret,omitempty"`
+}
+
 // NewApiKey is the API's NewApiKey.
 type NewApiKey struct {
 	// What it is for. A run's history shows it.
@@ -1087,6 +1257,16 @@ type Resource struct {
 type ResumeRequest struct {
 	// Each limit that is set replaces the run's. It is for all that the run spends, not for what is left.
 	Budget *Budget `json:"budget,omitempty"`
+}
+
+// Retention is the API's Retention.
+//
+// How long a project keeps its data. What has no limit is kept for ever.
+type Retention struct {
+	// From the end of a trace, or the time of a log or metric that is in none.
+	TelemetryMs *int64 `json:"telemetry_ms,omitempty"`
+	// From when a run finished.
+	RunsMs *int64 `json:"runs_ms,omitempty"`
 }
 
 // Run is the API's Run.

@@ -71,11 +71,6 @@ impl Keys {
         Ok(ApiKey { revoked_at: key.revoked_at.or(Some(now)), ..key })
     }
 
-    pub fn revoke_all_of(&self, project: &ProjectName) -> Result<()> {
-        let own = self.store.keys()?.into_iter().filter(|key| key.project.as_ref() == Some(project));
-        own.into_iter().try_for_each(|key| self.store.revoke(&key.id, Timestamp::now()))
-    }
-
     pub fn with_secret(&self, secret: &str) -> Result<Option<ApiKey>> {
         self.with_digest(&digest_of(secret))
     }

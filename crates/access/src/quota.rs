@@ -102,6 +102,12 @@ impl Quotas {
     }
 }
 
+impl Usage {
+    pub fn is_poll(&self) -> bool {
+        self.is_poll
+    }
+}
+
 impl Drop for Usage {
     fn drop(&mut self) {
         let mut account = self.account.lock();

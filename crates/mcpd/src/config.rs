@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, anyhow, bail};
 use clap::builder::BoolishValueParser;
 use mcpd_access::QuotaLimits;
 use mcpd_model::Limits;
@@ -179,10 +179,16 @@ impl ServeArguments {
         let data_dir = data_dir_or_default(given.data_dir.or(file.data_dir))?;
         let public_url = given.public_url.or(file.public_url);
         let mut hosts = given.allow_host.or(file.allow_host).unwrap_or_default();
-        hosts.extend(public_url.clone().filter(|url| url.parse::<Uri>().is_ok_and(|url| url.host().is_some())));
+        let mut origins = given.allow_origin.or(file.allow_origin).unwrap_or_default();
+        if let Some(url) = public_url.as_ref().and_then(|url| url.parse::<Uri>().ok())
+            && let Some((scheme, authority)) = url.scheme().zip(url.authority())
+        {
+            hosts.push(authority.to_string());
+            origins.push(format!("{scheme}://{authority}"));
+        }
         let server = mcpd_server::Options {
             auth: given.auth.or(file.auth).unwrap_or(Auth::Auto),
-            allowed: Allowed::new(&hosts, &given.allow_origin.or(file.allow_origin).unwrap_or_default())?,
+            allowed: Allowed::new(&hosts, &origins)?,
             quotas: QuotaLimits {
                 requests_per_second: given.max_requests_per_second.or(file.max_requests_per_second).map(u32::from),
                 open_polls: given.max_open_polls.or(file.max_open_polls).map_or(4_096, u32::from),
@@ -242,13 +248,26 @@ pub fn parse_word<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Erro
 }
 
 fn read_file(path: &Path) -> Result<Settings> {
-    let read = || -> Result<Settings> { Ok(toml::from_str(&std::fs::read_to_string(path)?)?) };
+    let read = || -> Result<Settings> { parse_file(&std::fs::read_to_string(path)?) };
     let mut settings = read().with_context(|| format!("cannot read the config file {}", path.display()))?;
     // The file then means the same wherever the daemon is started from.
     for given in [&mut settings.data_dir, &mut settings.tls_cert, &mut settings.tls_key].into_iter().flatten() {
         *given = path.parent().unwrap_or(path).join(&given);
     }
     Ok(settings)
+}
+
+/// An error quotes its line, unless that may hold the admin key.
+fn parse_file(text: &str) -> Result<Settings> {
+    toml::from_str(text).map_err(|error| {
+        let line = error.span().and_then(|span| text.get(..span.start)).unwrap_or_default().matches('\n').count();
+        match text.lines().nth(line) {
+            Some(quoted) if quoted.to_lowercase().contains("admin") => {
+                anyhow!("line {}: expected admin_key = \"KEY\", once", line + 1)
+            }
+            _ => error.into(),
+        }
+    })
 }
 
 fn one_or_many<'de, D: Deserializer<'de>>(input: D) -> Result<Option<Vec<String>>, D::Error> {

@@ -26,7 +26,7 @@ struct Arguments {
 #[derive(Subcommand)]
 enum Command {
     /// Run the daemon
-    Serve(config::ServeArguments),
+    Serve(Box<config::ServeArguments>),
     #[command(flatten)]
     Client(Box<cli::Command>),
     #[command(flatten)]

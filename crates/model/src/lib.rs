@@ -24,8 +24,11 @@ mod upkeep;
 mod usage;
 mod wire;
 
-pub use access::*;
-pub use alerts::*;
+pub use access::{ApiKey, CreatedApiKey, Identity, KeyRole, NewApiKey};
+pub use alerts::{
+    AlertDelivery, AlertDeliveryStatus, AlertEvent, AlertEventType, AlertFormat, AlertMatch, AlertMeasure, AlertRule,
+    AlertSource, AlertThreshold, NewAlertRule,
+};
 pub use analytics::{
     Bucket, Comparison, Dimension, Driver, ErrorGroup, Example, ExampleReason, Facet, Group, Measure, Percentiles,
     Side, Summary, Timeseries, Totals,
@@ -52,6 +55,6 @@ pub use signals::{Feedback, FeedbackKind, Level, Log, Metric, MetricKind, Score}
 pub use span::{Durable, Entity, EntityKind, Event, Link, ModelParameters, Repeat, Span, SpanError, SpanKind, Status};
 pub use time::{Timestamp, Window};
 pub use trace::{Trace, TraceDetail};
-pub use upkeep::*;
+pub use upkeep::{Erased, Retention};
 pub use usage::{InputDetails, ModelCall, OutputDetails, Usage};
 pub use wire::{Invalid, excerpt};

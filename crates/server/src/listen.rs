@@ -101,7 +101,7 @@ async fn greet(
         };
         return Box::pin(secure).await;
     }
-    stop.run_until_cancelled(timeout(GREETING_TIMEOUT, socket.readable())).await?.ok()?.ok()?;
+    stop.run_until_cancelled(timeout(GREETING_TIMEOUT, socket.peek(&mut [0]))).await?.ok()?.ok()?;
     serve(socket, router, watcher).await
 }
 

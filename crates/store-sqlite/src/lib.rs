@@ -13,12 +13,12 @@ mod sql;
 mod telemetry;
 mod upkeep;
 
-pub use alerts::*;
-pub use backup::*;
-pub use check::*;
+pub use alerts::SqliteAlerts;
+pub use backup::{BackupError, BackupFile, BackupManifest, restore_backup, take_backup};
+pub use check::{CheckReport, check_directory};
 pub use data_dir::DataDir;
 pub use fault::OpenError;
-pub use keys::*;
+pub use keys::SqliteKeys;
 pub use runs::SqliteRuns;
 pub use telemetry::SqliteTelemetry;
-pub use upkeep::*;
+pub use upkeep::DataFiles;

@@ -62,9 +62,11 @@ fn every_route_asks_for_its_role_and_project() {
         ("ingest", "POST", "/v1/metrics"),
         ("ingest", "POST", "/api/public/otel/v1/traces"),
         ("ingest", "POST", "/api/public/ingestion"),
-("ingest", "GET", "/api/public/projects"),
-("read", "POST", "/mcp"),
+        ("ingest", "GET", "/api/public/projects"),
+        ("read", "POST", "/mcp"),
         ("read", "GET", "/api/v1/sessions/a/b"),
+        ("admin", "DELETE", "/api/v1/users/a/b"),
+        ("admin", "DELETE", "/api/v1/sessions/a/b"),
         ("admin", "PUT", "/api/v1/prices/a/b"),
     ] {
         routes.push((Some(role), method.into(), path.into()));
@@ -114,7 +116,9 @@ fn a_key_is_held_to_its_project_and_its_revocation_does_not_open_the_daemon() {
         let bytes = std::fs::read(file.unwrap().path()).unwrap();
         assert!(!String::from_utf8_lossy(&bytes).contains(key.rsplit('_').next().unwrap()));
     }
-    assert!(mcpd().args(["keys", "revoke", &key, "--data-dir"]).arg(daemon.data_dir()).status().unwrap().success());
+    assert!(
+        mcpd().args(["keys", "revoke", &key, "--data-dir"]).arg(daemon.data_dir()).output().unwrap().status.success()
+    );
     assert!(daemon.with_key(&key, "GET", "logs", json!(null)).error(401).contains("revoked"));
     assert_eq!(daemon.api("GET", "logs", "").status, 401);
     assert_eq!(daemon.request("GET", "/healthz", &[], b"").status, 200);
@@ -124,7 +128,8 @@ fn a_key_is_held_to_its_project_and_its_revocation_does_not_open_the_daemon() {
 fn an_admin_manages_only_the_keys_that_it_reaches() {
     const GIVEN: &str = "given-by-the-container";
     let mut daemon = Daemon::start();
-    daemon.restart_as(serve_in(&daemon.data_dir().to_owned()).env("MCPD_ADMIN_KEY", GIVEN));
+    let mut serve = serve_in(daemon.data_dir());
+    daemon.restart_as(serve.env("MCPD_ADMIN_KEY", GIVEN));
     assert_eq!(daemon.api("GET", "traces", "").status, 401);
     let create = |key: &str, query: &str, body: Value| daemon.with_key(key, "POST", &format!("keys{query}"), body);
     let [shop, other] =
@@ -132,6 +137,8 @@ fn an_admin_manages_only_the_keys_that_it_reaches() {
     let shop = shop["secret"].as_str().unwrap();
     create(shop, "", json!({"roles": ["read"], "all_projects": true})).error(403);
     assert!(create(shop, "", json!({"roles": []})).error(400).starts_with("roles:"));
+    daemon.with_key(shop, "DELETE", "projects/other", json!(null)).error(403);
+    daemon.with_key(shop, "DELETE", "projects/shop/other", json!(null)).error(403);
     let other_id = other["key"]["id"].as_str().unwrap();
     daemon.with_key(shop, "DELETE", &format!("keys/{other_id}"), json!(null)).error(404);
     assert_eq!(daemon.request("GET", "/metrics", &[("Authorization", &format!("Bearer {shop}"))], b"").status, 403);
@@ -270,4 +277,34 @@ fn tls_serves_http_and_grpc_with_keys() {
     }
     let half = serve_in(dir.path()).args(["--tls-cert", &certificate]).output().unwrap();
     assert!(String::from_utf8_lossy(&half.stderr).contains("both of tls_cert and tls_key"));
+}
+
+#[test]
+fn an_admin_key_in_the_file_outlasts_an_empty_variable_and_is_in_no_error() {
+    let (mut daemon, file) = (Daemon::start(), tempfile::NamedTempFile::new().unwrap());
+    let mut serve = serve_in(daemon.data_dir());
+    serve.env("MCPD_ADMIN_KEY", "").arg("--config").arg(file.path());
+    for typed in ["admin_key = hidden-from-the-log", "\n\nadmin-key = 'hidden-from-the-log'"] {
+        std::fs::write(file.path(), typed).unwrap();
+        let error = String::from_utf8(serve.output().unwrap().stderr).unwrap();
+        assert!(error.contains(&format!("line {}", typed.lines().count())) && !error.contains("hidden"), "{error}");
+    }
+    std::fs::write(file.path(), "admin_key = 'hidden-from-the-log'").unwrap();
+    daemon.restart_as(&mut serve);
+    assert_eq!(daemon.api("GET", "keys", "").status, 401);
+}
+
+#[test]
+fn a_tail_ends_with_its_key() {
+    let daemon = Daemon::start();
+    let [admin, reader] = ["--role admin", "--role read"].map(|options| daemon.key(options));
+    let agent = ureq::Agent::config_builder().proxy(None).build().new_agent();
+    let tail = agent
+        .get(format!("{}/api/v1/tail?signal=logs", daemon.url))
+        .header("Authorization", format!("Bearer {reader}"));
+    let tail = tail.call().unwrap();
+    daemon.with_key(&admin, "DELETE", &format!("keys/{}", reader.split('_').nth(1).unwrap()), json!(null)).ok();
+    let log = json!({"logs": [{"time": "2026-01-01T00:00:00Z", "level": "info", "message": "afterwards"}]});
+    daemon.with_key(&admin, "POST", "ingest", log).ok();
+    assert!(!tail.into_body().read_to_string().unwrap().contains("afterwards"));
 }

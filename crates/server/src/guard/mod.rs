@@ -6,13 +6,14 @@ mod needs;
 
 use std::time::{Duration, Instant};
 
-use axum::body::Body;
+use axum::body::{Body, HttpBody};
 use axum::extract::{MatchedPath, Request, State};
 use axum::http::request::Parts;
 use axum::http::{HeaderValue, Method, StatusCode};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
-use http_body_util::BodyExt;
+use futures_util::StreamExt;
+use http_body_util::{BodyStream, StreamBody};
 use mcpd_access::{Caller, Exceeded, QuotaLimits, Usage};
 
 pub use self::browser::Allowed;
@@ -36,7 +37,16 @@ pub async fn guard(State(app): State<App>, request: Request, next: Next) -> Resp
     };
     let mut response = match admitted {
         Ok(None) => browser::preflight(&parts),
-        Ok(Some(usage)) => holding(usage, next.run(Request::from_parts(parts, body)).await),
+        Ok(Some(usage)) => {
+            // A poll or a tail may outlast its key.
+            let has_key = parts.extensions.get().is_some_and(|caller: &Caller| caller.key.is_some());
+            let watched =
+                (has_key && usage.as_ref().is_some_and(Usage::is_poll)).then(|| credentials::read(&parts.headers));
+            let app = app.clone();
+            let check_key =
+                move || watched.as_ref().map_or(Ok(()), |credential| identify(&app, credential.as_ref()).map(drop));
+            follow(next.run(Request::from_parts(parts, body)).await, usage, check_key)
+        }
         Err(refusal) => {
             body::drain(body).await;
             otlp::refusal(&parts, &refusal).unwrap_or_else(|| refusal.into_response())
@@ -67,7 +77,7 @@ fn admit(app: &App, parts: &mut Parts, route: Option<&str>) -> ApiResult<Option<
     let needed = route.map(|route| (route, needs::of(&parts.method, route)));
     // What matches no route is the UI's files, or a 404.
     let Some((route, need)) = needed.filter(|(_, need)| *need != Need::Nothing) else { return Ok(None) };
-    let caller = if is_open { Caller::default() } else { identify(app, credential)? };
+    let caller = if is_open { Caller::default() } else { identify(app, credential.as_ref())? };
     authorise(&caller, need, parts)?;
     let usage = needs::is_metered(route).then(|| {
         let is_poll = needs::is_poll(route, &parts.uri);
@@ -77,13 +87,13 @@ fn admit(app: &App, parts: &mut Parts, route: Option<&str>) -> ApiResult<Option<
     usage.transpose().map_err(|exceeded| over_quota(&exceeded, app.quotas.limits()))
 }
 
-fn identify(app: &App, credential: Option<Credential>) -> ApiResult<Caller> {
+fn identify(app: &App, credential: Option<&Credential>) -> ApiResult<Caller> {
     let (key, otherwise) = match credential {
         None => (None, "this daemon needs a key, in the header `Authorization: Bearer KEY`"),
         Some(Credential::Bearer(secret) | Credential::Basic(secret)) => {
-            (app.keys.with_secret(&secret)?, "the key is unknown or revoked")
+            (app.keys.with_secret(secret)?, "the key is unknown or revoked")
         }
-        Some(Credential::SignIn(token)) => (app.keys.with_token(&token)?, "the sign-in has ended"),
+        Some(Credential::SignIn(token)) => (app.keys.with_token(token)?, "the sign-in has ended"),
     };
     Ok(Caller { key: Some(key.ok_or_else(|| ApiError::new(StatusCode::UNAUTHORIZED, otherwise))?) })
 }
@@ -116,15 +126,21 @@ fn over_quota(exceeded: &Exceeded, limits: QuotaLimits) -> ApiError {
     ApiError::too_many(code, message, wait)
 }
 
-/// A reply that is streamed counts until its end.
-fn holding(usage: Option<Usage>, response: Response) -> Response {
-    if axum::body::HttpBody::size_hint(response.body()).exact().is_some() {
+/// A reply that is streamed counts until its end, and ends when `check_key` fails.
+fn follow(
+    response: Response,
+    usage: Option<Usage>,
+    check_key: impl Fn() -> ApiResult<()> + Send + 'static,
+) -> Response {
+    if let Err(refusal) = check_key() {
+        return refusal.into_response();
+    }
+    if response.body().size_hint().exact().is_some() {
         return response;
     }
-    response.map(|body| {
-        Body::new(body.map_frame(move |frame| {
-            let _held = &usage;
-            frame
-        }))
-    })
+    let goes_on = move |_: &_| {
+        let _held = &usage;
+        std::future::ready(check_key().is_ok())
+    };
+    response.map(|body| Body::new(StreamBody::new(BodyStream::new(body).take_while(goes_on))))
 }

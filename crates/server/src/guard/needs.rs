@@ -41,8 +41,8 @@ pub fn of(method: &Method, route: &str) -> Need {
     match route.split('/').skip(1).collect::<Vec<_>>()[..] {
         ["api", "v1", "openapi.json" | "workflow.schema.json"] => Need::Nothing,
         // It only redirects to the UI.
-["project", _, "traces", _] => Need::Nothing,
-["api", "v1", "sign-in"] if is_delete => Need::Nothing,
+        ["project", _, "traces", _] => Need::Nothing,
+        ["api", "v1", "sign-in"] if is_delete => Need::Nothing,
         ["api", "v1", "identity" | "sign-in"] => Need::AnyKey,
         ["api", "v1", "ingest"] | ["api", "public", ..] | ["v1", _] | [_, "Export"] => Need::Role(Ingest),
         ["api", "v1", area, ..] if is_read && READABLE.contains(&area) => Need::Role(Read),
@@ -63,5 +63,11 @@ pub fn is_metered(route: &str) -> bool {
 
 pub fn is_poll(route: &str, uri: &Uri) -> bool {
     let mut query = form_urlencoded::parse(uri.query().unwrap_or_default().as_bytes());
-    matches!(route, "/api/v1/leases/poll" | "/api/v1/tail") || query.any(|(name, _)| name == "wait_ms")
+    match route {
+        "/api/v1/leases/poll" | "/api/v1/tail" => true,
+        "/api/v1/runs/{run_id}" | "/api/v1/runs/{run_id}/history" => {
+            query.any(|(name, ms)| name == "wait_ms" && ms.parse::<u64>().is_ok_and(|ms| ms > 0))
+        }
+        _ => false,
+    }
 }

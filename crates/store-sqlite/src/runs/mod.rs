@@ -2,6 +2,7 @@
 
 mod list;
 mod read;
+mod removal;
 mod write;
 
 use mcpd_runs::store::{RunStore, Stored, Tx};
@@ -11,6 +12,7 @@ use rusqlite::{Connection, TransactionBehavior};
 
 use crate::database::{self, Layout, Readers};
 use crate::fault::Fault;
+use crate::upkeep::wipe::wipe;
 use crate::{DataDir, OpenError, functions};
 
 /// A commit changes one small row in each of a dozen trees, and logs a whole page for each.
@@ -50,6 +52,10 @@ impl RunStore for SqliteRuns {
 
     fn read(&self, work: &mut dyn FnMut(&dyn Stored) -> Result<()>) -> Result<()> {
         Ok(self.readers.read(|db| Ok(work(&Rows(db))?))?)
+    }
+
+    fn wipe(&self) -> Result<()> {
+        Ok(wipe(|| self.writer.lock())?)
     }
 
     fn rest(&self) {

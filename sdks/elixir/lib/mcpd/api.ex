@@ -11,6 +11,132 @@ defmodule Mcpd.API do
   alias Mcpd.Request
 
   @doc ~S"""
+  `GET alerts`: List alert rules
+
+  ## Options
+
+    * `:limit`
+    * `:cursor` - The `next_cursor` of the page before.
+  """
+  @spec list_alerts(Mcpd.client(), keyword()) ::
+          {:ok, Mcpd.Page.t(Mcpd.Types.AlertRule.t())} | {:error, Mcpd.Error.t()}
+  def list_alerts(client, opts \\ []) do
+    Request.call(client, :get, "alerts", nil, {:page, {:struct, Mcpd.Types.AlertRule}}, opts)
+  end
+
+  @doc ~S"""
+  `GET alerts/{alert_id}`: Read an alert rule
+  """
+  @spec get_alert(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.AlertRule.t()} | {:error, Mcpd.Error.t()}
+  def get_alert(client, alert_id, opts \\ []) do
+    Request.call(
+      client,
+      :get,
+      "alerts/#{Request.segment(alert_id)}",
+      nil,
+      {:struct, Mcpd.Types.AlertRule},
+      opts
+    )
+  end
+
+  @doc ~S"""
+  `PUT alerts/{alert_id}`: Make or replace an alert rule
+
+  `body` has the fields of `Mcpd.Types.NewAlertRule`.
+  """
+  @spec set_alert(Mcpd.client(), String.t(), map() | keyword(), keyword()) ::
+          {:ok, Mcpd.Types.AlertRule.t()} | {:error, Mcpd.Error.t()}
+  def set_alert(client, alert_id, body, opts \\ []) do
+    Request.call(
+      client,
+      :put,
+      "alerts/#{Request.segment(alert_id)}",
+      body,
+      {:struct, Mcpd.Types.AlertRule},
+      opts
+    )
+  end
+
+  @doc ~S"""
+  `DELETE alerts/{alert_id}`: Delete an alert rule
+  """
+  @spec delete_alert(Mcpd.client(), String.t(), keyword()) :: :ok | {:error, Mcpd.Error.t()}
+  def delete_alert(client, alert_id, opts \\ []) do
+    Request.call(client, :delete, "alerts/#{Request.segment(alert_id)}", nil, :none, opts)
+  end
+
+  @doc ~S"""
+  `GET alerts/{alert_id}/deliveries`: List an alert rule's deliveries
+
+  ## Options
+
+    * `:limit`
+    * `:cursor` - The `next_cursor` of the page before.
+  """
+  @spec list_alert_deliveries(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Page.t(Mcpd.Types.AlertDelivery.t())} | {:error, Mcpd.Error.t()}
+  def list_alert_deliveries(client, alert_id, opts \\ []) do
+    Request.call(
+      client,
+      :get,
+      "alerts/#{Request.segment(alert_id)}/deliveries",
+      nil,
+      {:page, {:struct, Mcpd.Types.AlertDelivery}},
+      opts
+    )
+  end
+
+  @doc ~S"""
+  `POST alerts/{alert_id}/pause`: Pause an alert rule
+  """
+  @spec pause_alert(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.AlertRule.t()} | {:error, Mcpd.Error.t()}
+  def pause_alert(client, alert_id, opts \\ []) do
+    Request.call(
+      client,
+      :post,
+      "alerts/#{Request.segment(alert_id)}/pause",
+      nil,
+      {:struct, Mcpd.Types.AlertRule},
+      opts
+    )
+  end
+
+  @doc ~S"""
+  `POST alerts/{alert_id}/resume`: Resume an alert rule from now on
+  """
+  @spec resume_alert(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.AlertRule.t()} | {:error, Mcpd.Error.t()}
+  def resume_alert(client, alert_id, opts \\ []) do
+    Request.call(
+      client,
+      :post,
+      "alerts/#{Request.segment(alert_id)}/resume",
+      nil,
+      {:struct, Mcpd.Types.AlertRule},
+      opts
+    )
+  end
+
+  @doc ~S"""
+  `POST alerts/{alert_id}/test`: Send a test webhook It is tried once, and the reply waits for
+  the outcome.
+  """
+  @spec test_alert(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.AlertDelivery.t()} | {:error, Mcpd.Error.t()}
+  def test_alert(client, alert_id, opts \\ []) do
+    Request.call(
+      client,
+      :post,
+      "alerts/#{Request.segment(alert_id)}/test",
+      nil,
+      {:struct, Mcpd.Types.AlertDelivery},
+      opts
+    )
+  end
+
+  @doc ~S"""
   `GET analytics/compare`: Compare two selections
 
   ## Options
@@ -464,6 +590,44 @@ defmodule Mcpd.API do
   end
 
   @doc ~S"""
+  `DELETE projects/{name}`: Erase a project The one that the path names, with its telemetry,
+  runs, workflows, schedules, events, prices, alerts and retention.
+  """
+  @spec erase_project(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.Erased.t()} | {:error, Mcpd.Error.t()}
+  def erase_project(client, name, opts \\ []) do
+    Request.call(
+      client,
+      :delete,
+      "projects/#{Request.segment(name)}",
+      nil,
+      {:struct, Mcpd.Types.Erased},
+      opts
+    )
+  end
+
+  @doc ~S"""
+  `GET retention`: Read how long the project keeps its data
+  """
+  @spec get_retention(Mcpd.client(), keyword()) ::
+          {:ok, Mcpd.Types.Retention.t()} | {:error, Mcpd.Error.t()}
+  def get_retention(client, opts \\ []) do
+    Request.call(client, :get, "retention", nil, {:struct, Mcpd.Types.Retention}, opts)
+  end
+
+  @doc ~S"""
+  `PUT retention`: Set how long the project keeps its data It replaces both limits. What is
+  older goes in the background, but never an unfinished run or its trace.
+
+  `body` has the fields of `Mcpd.Types.Retention`.
+  """
+  @spec set_retention(Mcpd.client(), map() | keyword(), keyword()) ::
+          {:ok, Mcpd.Types.Retention.t()} | {:error, Mcpd.Error.t()}
+  def set_retention(client, body \\ [], opts \\ []) do
+    Request.call(client, :put, "retention", body, {:struct, Mcpd.Types.Retention}, opts)
+  end
+
+  @doc ~S"""
   `GET runs`: List runs, without their input, output and steps `q` takes `workflow`, `version`,
   `status`, `step`, `user`, `session`, `tag`, `cost`, `tokens`, `duration`, `run`, `trace`,
   `parent`, `schedule`, `reason` and `has`.
@@ -852,6 +1016,23 @@ defmodule Mcpd.API do
   end
 
   @doc ~S"""
+  `DELETE sessions/{session_id}`: Erase a session Its runs are cancelled and erased, and so is
+  every trace in which a span names it. It is safe to repeat.
+  """
+  @spec erase_session(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.Erased.t()} | {:error, Mcpd.Error.t()}
+  def erase_session(client, session_id, opts \\ []) do
+    Request.call(
+      client,
+      :delete,
+      "sessions/#{Request.segment(session_id)}",
+      nil,
+      {:struct, Mcpd.Types.Erased},
+      opts
+    )
+  end
+
+  @doc ~S"""
   `GET spans`: List spans, without input, output, attributes and events
 
   ## Options
@@ -933,6 +1114,23 @@ defmodule Mcpd.API do
   end
 
   @doc ~S"""
+  `DELETE traces/{trace_id}`: Erase a trace If it is a run's, that run is cancelled and erased
+  with its children. It is safe to repeat.
+  """
+  @spec erase_trace(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.Erased.t()} | {:error, Mcpd.Error.t()}
+  def erase_trace(client, trace_id, opts \\ []) do
+    Request.call(
+      client,
+      :delete,
+      "traces/#{Request.segment(trace_id)}",
+      nil,
+      {:struct, Mcpd.Types.Erased},
+      opts
+    )
+  end
+
+  @doc ~S"""
   `GET traces/{trace_id}/spans/{span_id}`: Read a span in full
   """
   @spec get_span(Mcpd.client(), String.t(), String.t(), keyword()) ::
@@ -967,6 +1165,23 @@ defmodule Mcpd.API do
           {:ok, Mcpd.Page.t(Mcpd.Types.Activity.t())} | {:error, Mcpd.Error.t()}
   def list_users(client, opts \\ []) do
     Request.call(client, :get, "users", nil, {:page, {:struct, Mcpd.Types.Activity}}, opts)
+  end
+
+  @doc ~S"""
+  `DELETE users/{user_id}`: Erase a user Their runs are cancelled and erased, and so is every
+  trace in which a span names them. It is safe to repeat.
+  """
+  @spec erase_user(Mcpd.client(), String.t(), keyword()) ::
+          {:ok, Mcpd.Types.Erased.t()} | {:error, Mcpd.Error.t()}
+  def erase_user(client, user_id, opts \\ []) do
+    Request.call(
+      client,
+      :delete,
+      "users/#{Request.segment(user_id)}",
+      nil,
+      {:struct, Mcpd.Types.Erased},
+      opts
+    )
   end
 
   @doc ~S"""

@@ -10,6 +10,27 @@ defmodule Mcpd.Types do
 
   @type json :: nil | boolean() | number() | String.t() | [json()] | %{String.t() => json()}
 
+  @type alert_delivery_status :: :pending | :delivered | :failed | String.t()
+
+  @type alert_event_type :: :matched | :crossed | :cleared | :test | String.t()
+
+  @typedoc ~S"""
+  JSON that is signed as Standard Webhooks describes, or a message for an incoming webhook of
+  Slack.
+  """
+  @type alert_format :: :standard | :slack | String.t()
+
+  @typedoc ~S"""
+  Of the traces or runs in a window: how many they are, their cost in dollars, or the share of
+  them that failed.
+  """
+  @type alert_measure :: :count | :cost | :error_rate | String.t()
+
+  @typedoc ~S"""
+  What a rule's filter is on.
+  """
+  @type alert_source :: :traces | :runs | String.t()
+
   @type bulk_action :: :retry | :cancel | :resume | String.t()
 
   @typedoc ~S"""
@@ -192,6 +213,11 @@ defmodule Mcpd.Types do
           | String.t()
 
   @doc false
+  def values(:alert_delivery_status), do: ~w(pending delivered failed)a
+  def values(:alert_event_type), do: ~w(matched crossed cleared test)a
+  def values(:alert_format), do: ~w(standard slack)a
+  def values(:alert_measure), do: ~w(count cost error_rate)a
+  def values(:alert_source), do: ~w(traces runs)a
   def values(:bulk_action), do: ~w(retry cancel resume)a
   def values(:catch_up), do: ~w(none latest all)a
 
@@ -305,6 +331,207 @@ defmodule Mcpd.Types.Activity do
       unpriced_count: :json,
       input_preview: :json
     ]
+end
+
+defmodule Mcpd.Types.AlertDelivery do
+  @moduledoc ~S"""
+  The API's `AlertDelivery`.
+
+    * `:id` - The `webhook-id` of each attempt.
+    * `:response_status` - The HTTP status of the last attempt, if it was answered.
+    * `:error` - Why the last attempt failed.
+    * `:next_attempt_at` - Only while it is pending.
+  """
+
+  @type t :: %__MODULE__{
+          id: String.t(),
+          type: Mcpd.Types.alert_event_type(),
+          event: Mcpd.Types.AlertEvent.t(),
+          status: Mcpd.Types.alert_delivery_status(),
+          attempts: integer(),
+          response_status: integer() | nil,
+          error: String.t() | nil,
+          created_at: Mcpd.Types.timestamp(),
+          last_attempt_at: Mcpd.Types.timestamp() | nil,
+          next_attempt_at: Mcpd.Types.timestamp() | nil
+        }
+
+  defstruct [
+    :id,
+    :type,
+    :event,
+    :status,
+    :attempts,
+    :response_status,
+    :error,
+    :created_at,
+    :last_attempt_at,
+    :next_attempt_at
+  ]
+
+  @doc false
+  def __shapes__,
+    do: [
+      id: :json,
+      type: {:enum, :alert_event_type},
+      event: {:struct, Mcpd.Types.AlertEvent},
+      status: {:enum, :alert_delivery_status},
+      attempts: :json,
+      response_status: :json,
+      error: :json,
+      created_at: :json,
+      last_attempt_at: :json,
+      next_attempt_at: :json
+    ]
+end
+
+defmodule Mcpd.Types.AlertEvent do
+  @moduledoc ~S"""
+  What a webhook says. It holds no payload, error text, user id or filter, so an erasure has
+  nothing to remove from it.
+
+    * `:link` - Into the UI: to the trace or run if there is just one, else to the rule.
+    * `:count` - How many came to match, or are in the threshold's window.
+    * `:matches` - The first ten that came to match.
+    * `:value` - Of the threshold's measure.
+  """
+
+  @type t :: %__MODULE__{
+          project: String.t(),
+          alert_id: String.t(),
+          source: Mcpd.Types.alert_source(),
+          link: String.t(),
+          count: integer(),
+          matches: [Mcpd.Types.AlertMatch.t()],
+          threshold: Mcpd.Types.AlertThreshold.t() | nil,
+          value: number() | nil
+        }
+
+  defstruct [:project, :alert_id, :source, :link, :count, :matches, :threshold, :value]
+
+  @doc false
+  def __shapes__,
+    do: [
+      project: :json,
+      alert_id: :json,
+      source: {:enum, :alert_source},
+      link: :json,
+      count: :json,
+      matches: {:list, {:struct, Mcpd.Types.AlertMatch}},
+      threshold: {:struct, Mcpd.Types.AlertThreshold},
+      value: :json
+    ]
+end
+
+defmodule Mcpd.Types.AlertMatch do
+  @moduledoc ~S"""
+  A trace or run, as it was when it came to match.
+
+    * `:run_id` - Only for a rule on runs.
+    * `:name` - The trace's, or the run's workflow.
+  """
+
+  @type t :: %__MODULE__{
+          trace_id: String.t(),
+          run_id: String.t() | nil,
+          name: String.t(),
+          status: String.t(),
+          tokens: integer(),
+          total_cost: number() | nil,
+          link: String.t()
+        }
+
+  defstruct [:trace_id, :run_id, :name, :status, :tokens, :total_cost, :link]
+
+  @doc false
+  def __shapes__,
+    do: [
+      trace_id: :json,
+      run_id: :json,
+      name: :json,
+      status: :json,
+      tokens: :json,
+      total_cost: :json,
+      link: :json
+    ]
+end
+
+defmodule Mcpd.Types.AlertRule do
+  @moduledoc ~S"""
+  The API's `AlertRule`.
+
+    * `:receiver` - The scheme, host and port of its URL. The rest may be a credential, and is
+      never shown.
+    * `:firing` - Its threshold was crossed and has not cleared.
+    * `:secret` - Signs its webhooks. Only the reply that made it has it.
+  """
+
+  @type t :: %__MODULE__{
+          id: String.t(),
+          source: Mcpd.Types.alert_source(),
+          q: String.t(),
+          threshold: Mcpd.Types.AlertThreshold.t() | nil,
+          receiver: String.t(),
+          format: Mcpd.Types.alert_format(),
+          cooldown_ms: integer(),
+          paused: boolean(),
+          firing: boolean(),
+          last_delivery: Mcpd.Types.AlertDelivery.t() | nil,
+          secret: String.t() | nil
+        }
+
+  defstruct [
+    :id,
+    :source,
+    :q,
+    :threshold,
+    :receiver,
+    :format,
+    :cooldown_ms,
+    :paused,
+    :firing,
+    :last_delivery,
+    :secret
+  ]
+
+  @doc false
+  def __shapes__,
+    do: [
+      id: :json,
+      source: {:enum, :alert_source},
+      q: :json,
+      threshold: {:struct, Mcpd.Types.AlertThreshold},
+      receiver: :json,
+      format: {:enum, :alert_format},
+      cooldown_ms: :json,
+      paused: :json,
+      firing: :json,
+      last_delivery: {:struct, Mcpd.Types.AlertDelivery},
+      secret: :json
+    ]
+end
+
+defmodule Mcpd.Types.AlertThreshold do
+  @moduledoc ~S"""
+  The API's `AlertThreshold`.
+
+    * `:above` - It is crossed when the measure is greater. An error rate goes from 0 to 1.
+    * `:window_ms` - How far back to look.
+    * `:min_count` - With fewer traces or runs in the window, it is not crossed.
+  """
+
+  @type t :: %__MODULE__{
+          measure: Mcpd.Types.alert_measure(),
+          above: number(),
+          window_ms: integer(),
+          min_count: integer() | nil
+        }
+
+  defstruct [:measure, :above, :window_ms, :min_count]
+
+  @doc false
+  def __shapes__,
+    do: [measure: {:enum, :alert_measure}, above: :json, window_ms: :json, min_count: :json]
 end
 
 defmodule Mcpd.Types.ApiKey do
@@ -730,6 +957,38 @@ defmodule Mcpd.Types.Entity do
 
   @doc false
   def __shapes__, do: [kind: {:enum, :entity_kind}, id: :json, name: :json]
+end
+
+defmodule Mcpd.Types.Erased do
+  @moduledoc ~S"""
+  How much an erasure removed.
+
+    * `:runs` - With child runs.
+  """
+
+  @type t :: %__MODULE__{
+          traces: integer(),
+          spans: integer(),
+          logs: integer(),
+          metrics: integer(),
+          scores: integer(),
+          feedback: integer(),
+          runs: integer()
+        }
+
+  defstruct [:traces, :spans, :logs, :metrics, :scores, :feedback, :runs]
+
+  @doc false
+  def __shapes__,
+    do: [
+      traces: :json,
+      spans: :json,
+      logs: :json,
+      metrics: :json,
+      scores: :json,
+      feedback: :json,
+      runs: :json
+    ]
 end
 
 defmodule Mcpd.Types.ErrorBody do
@@ -1585,6 +1844,48 @@ defmodule Mcpd.Types.ModelPrice do
     ]
 end
 
+defmodule Mcpd.Types.NewAlertRule do
+  @moduledoc ~S"""
+  The API's `NewAlertRule`.
+
+    * `:q` - A filter, as on the list of traces or of runs. Without it, all match.
+    * `:threshold` - Without it, the rule fires for each trace or run that comes to match.
+    * `:url` - Where to post. A new rule needs it, and one that is replaced keeps its own
+      without it.
+    * `:format` - Without it, `standard`, or what a rule that is replaced had.
+    * `:cooldown_ms` - The least time between two webhooks, a minute unless set. What matches
+      meanwhile goes into the next.
+    * `:paused` - Without it, a rule that is replaced stays as it was.
+    * `:rotate_secret` - Makes a new signing secret in place of the old.
+  """
+
+  @type t :: %__MODULE__{
+          source: Mcpd.Types.alert_source(),
+          q: String.t() | nil,
+          threshold: Mcpd.Types.AlertThreshold.t() | nil,
+          url: String.t() | nil,
+          format: Mcpd.Types.alert_format() | nil,
+          cooldown_ms: integer() | nil,
+          paused: boolean() | nil,
+          rotate_secret: boolean() | nil
+        }
+
+  defstruct [:source, :q, :threshold, :url, :format, :cooldown_ms, :paused, :rotate_secret]
+
+  @doc false
+  def __shapes__,
+    do: [
+      source: {:enum, :alert_source},
+      q: :json,
+      threshold: {:struct, Mcpd.Types.AlertThreshold},
+      url: :json,
+      format: {:enum, :alert_format},
+      cooldown_ms: :json,
+      paused: :json,
+      rotate_secret: :json
+    ]
+end
+
 defmodule Mcpd.Types.NewApiKey do
   @moduledoc ~S"""
   The API's `NewApiKey`.
@@ -1983,6 +2284,22 @@ defmodule Mcpd.Types.Resume do
 
   @doc false
   def __shapes__, do: [budget: {:struct, Mcpd.Types.Budget}]
+end
+
+defmodule Mcpd.Types.Retention do
+  @moduledoc ~S"""
+  How long a project keeps its data. What has no limit is kept for ever.
+
+    * `:telemetry_ms` - From the end of a trace, or the time of a log or metric that is in none.
+    * `:runs_ms` - From when a run finished.
+  """
+
+  @type t :: %__MODULE__{telemetry_ms: integer() | nil, runs_ms: integer() | nil}
+
+  defstruct [:telemetry_ms, :runs_ms]
+
+  @doc false
+  def __shapes__, do: [telemetry_ms: :json, runs_ms: :json]
 end
 
 defmodule Mcpd.Types.Run do

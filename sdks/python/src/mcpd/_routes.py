@@ -13,6 +13,97 @@ from mcpd._request import Request, segment
 
 
 class Routes(Caller):
+    def list_alerts(self, *, limit: int | None = None, cursor: str | None = None) -> types.Page[types.AlertRule]:
+        """`GET alerts`. List alert rules
+
+        `cursor`: The `next_cursor` of the page before.
+        """
+        return self._call(
+            Request("GET", "alerts", query={"limit": limit, "cursor": cursor}), types.Page[types.AlertRule]
+        )
+
+    def get_alert(self, alert_id: str) -> types.AlertRule:
+        """`GET alerts/{alert_id}`. Read an alert rule"""
+        return self._call(Request("GET", f"alerts/{segment(alert_id)}"), types.AlertRule)
+
+    def set_alert(
+        self,
+        alert_id: str,
+        source: types.AlertSource,
+        *,
+        q: str | None = None,
+        threshold: types.AlertThreshold | None = None,
+        url: str | None = None,
+        format: types.AlertFormat | None = None,
+        cooldown_ms: int | None = None,
+        paused: bool | None = None,
+        rotate_secret: bool | None = None,
+    ) -> types.AlertRule:
+        """`PUT alerts/{alert_id}`. Make or replace an alert rule
+
+        `q`: A filter, as on the list of traces or of runs. Without it, all match.
+
+        `threshold`: Without it, the rule fires for each trace or run that comes to match.
+
+        `url`: Where to post. A new rule needs it, and one that is replaced keeps its own without it.
+
+        `format`: Without it, `standard`, or what a rule that is replaced had.
+
+        `cooldown_ms`: The least time between two webhooks, a minute unless set. What matches meanwhile goes
+        into the next.
+
+        `paused`: Without it, a rule that is replaced stays as it was.
+
+        `rotate_secret`: Makes a new signing secret in place of the old.
+        """
+        return self._call(
+            Request(
+                "PUT",
+                f"alerts/{segment(alert_id)}",
+                body={
+                    "source": source,
+                    "q": q,
+                    "threshold": threshold,
+                    "url": url,
+                    "format": format,
+                    "cooldown_ms": cooldown_ms,
+                    "paused": paused,
+                    "rotate_secret": rotate_secret,
+                },
+            ),
+            types.AlertRule,
+        )
+
+    def delete_alert(self, alert_id: str) -> None:
+        """`DELETE alerts/{alert_id}`. Delete an alert rule"""
+        self._call(Request("DELETE", f"alerts/{segment(alert_id)}"), object)
+
+    def list_alert_deliveries(
+        self, alert_id: str, *, limit: int | None = None, cursor: str | None = None
+    ) -> types.Page[types.AlertDelivery]:
+        """`GET alerts/{alert_id}/deliveries`. List an alert rule's deliveries
+
+        `cursor`: The `next_cursor` of the page before.
+        """
+        return self._call(
+            Request("GET", f"alerts/{segment(alert_id)}/deliveries", query={"limit": limit, "cursor": cursor}),
+            types.Page[types.AlertDelivery],
+        )
+
+    def pause_alert(self, alert_id: str) -> types.AlertRule:
+        """`POST alerts/{alert_id}/pause`. Pause an alert rule"""
+        return self._call(Request("POST", f"alerts/{segment(alert_id)}/pause"), types.AlertRule)
+
+    def resume_alert(self, alert_id: str) -> types.AlertRule:
+        """`POST alerts/{alert_id}/resume`. Resume an alert rule from now on"""
+        return self._call(Request("POST", f"alerts/{segment(alert_id)}/resume"), types.AlertRule)
+
+    def test_alert(self, alert_id: str) -> types.AlertDelivery:
+        """`POST alerts/{alert_id}/test`. Send a test webhook It is tried once, and the reply waits for the
+        outcome.
+        """
+        return self._call(Request("POST", f"alerts/{segment(alert_id)}/test"), types.AlertDelivery)
+
     def analytics_compare(
         self,
         *,
@@ -645,6 +736,28 @@ class Routes(Caller):
         """`GET projects`. List projects"""
         return self._call(Request("GET", "projects"), types.Page[types.Project])
 
+    def erase_project(self, name: str) -> types.Erased:
+        """`DELETE projects/{name}`. Erase a project The one that the path names, with its telemetry, runs,
+        workflows, schedules, events, prices, alerts and retention.
+        """
+        return self._call(Request("DELETE", f"projects/{segment(name)}"), types.Erased)
+
+    def get_retention(self) -> types.Retention:
+        """`GET retention`. Read how long the project keeps its data"""
+        return self._call(Request("GET", "retention"), types.Retention)
+
+    def set_retention(self, *, telemetry_ms: int | None = None, runs_ms: int | None = None) -> types.Retention:
+        """`PUT retention`. Set how long the project keeps its data It replaces both limits. What is older goes in
+        the background, but never an unfinished run or its trace.
+
+        `telemetry_ms`: From the end of a trace, or the time of a log or metric that is in none.
+
+        `runs_ms`: From when a run finished.
+        """
+        return self._call(
+            Request("PUT", "retention", body={"telemetry_ms": telemetry_ms, "runs_ms": runs_ms}), types.Retention
+        )
+
     def list_runs(
         self,
         *,
@@ -1015,6 +1128,12 @@ class Routes(Caller):
             types.SessionDetail,
         )
 
+    def erase_session(self, session_id: str) -> types.Erased:
+        """`DELETE sessions/{session_id}`. Erase a session Its runs are cancelled and erased, and so is every trace
+        in which a span names it. It is safe to repeat.
+        """
+        return self._call(Request("DELETE", f"sessions/{segment(session_id)}"), types.Erased)
+
     def list_spans(
         self,
         *,
@@ -1117,6 +1236,12 @@ class Routes(Caller):
             types.TraceDetail,
         )
 
+    def erase_trace(self, trace_id: str) -> types.Erased:
+        """`DELETE traces/{trace_id}`. Erase a trace If it is a run's, that run is cancelled and erased with its
+        children. It is safe to repeat.
+        """
+        return self._call(Request("DELETE", f"traces/{segment(trace_id)}"), types.Erased)
+
     def get_span(self, trace_id: str, span_id: str) -> types.Span:
         """`GET traces/{trace_id}/spans/{span_id}`. Read a span in full"""
         return self._call(Request("GET", f"traces/{segment(trace_id)}/spans/{segment(span_id)}"), types.Span)
@@ -1152,6 +1277,12 @@ class Routes(Caller):
             types.Page[types.Activity],
         )
 
+    def erase_user(self, user_id: str) -> types.Erased:
+        """`DELETE users/{user_id}`. Erase a user Their runs are cancelled and erased, and so is every trace in
+        which a span names them. It is safe to repeat.
+        """
+        return self._call(Request("DELETE", f"users/{segment(user_id)}"), types.Erased)
+
     def list_workers(self) -> types.Page[types.Worker]:
         """`GET workers`. List workers"""
         return self._call(Request("GET", "workers"), types.Page[types.Worker])
@@ -1180,6 +1311,97 @@ class Routes(Caller):
 
 
 class AsyncRoutes(AsyncCaller):
+    async def list_alerts(self, *, limit: int | None = None, cursor: str | None = None) -> types.Page[types.AlertRule]:
+        """`GET alerts`. List alert rules
+
+        `cursor`: The `next_cursor` of the page before.
+        """
+        return await self._call(
+            Request("GET", "alerts", query={"limit": limit, "cursor": cursor}), types.Page[types.AlertRule]
+        )
+
+    async def get_alert(self, alert_id: str) -> types.AlertRule:
+        """`GET alerts/{alert_id}`. Read an alert rule"""
+        return await self._call(Request("GET", f"alerts/{segment(alert_id)}"), types.AlertRule)
+
+    async def set_alert(
+        self,
+        alert_id: str,
+        source: types.AlertSource,
+        *,
+        q: str | None = None,
+        threshold: types.AlertThreshold | None = None,
+        url: str | None = None,
+        format: types.AlertFormat | None = None,
+        cooldown_ms: int | None = None,
+        paused: bool | None = None,
+        rotate_secret: bool | None = None,
+    ) -> types.AlertRule:
+        """`PUT alerts/{alert_id}`. Make or replace an alert rule
+
+        `q`: A filter, as on the list of traces or of runs. Without it, all match.
+
+        `threshold`: Without it, the rule fires for each trace or run that comes to match.
+
+        `url`: Where to post. A new rule needs it, and one that is replaced keeps its own without it.
+
+        `format`: Without it, `standard`, or what a rule that is replaced had.
+
+        `cooldown_ms`: The least time between two webhooks, a minute unless set. What matches meanwhile goes
+        into the next.
+
+        `paused`: Without it, a rule that is replaced stays as it was.
+
+        `rotate_secret`: Makes a new signing secret in place of the old.
+        """
+        return await self._call(
+            Request(
+                "PUT",
+                f"alerts/{segment(alert_id)}",
+                body={
+                    "source": source,
+                    "q": q,
+                    "threshold": threshold,
+                    "url": url,
+                    "format": format,
+                    "cooldown_ms": cooldown_ms,
+                    "paused": paused,
+                    "rotate_secret": rotate_secret,
+                },
+            ),
+            types.AlertRule,
+        )
+
+    async def delete_alert(self, alert_id: str) -> None:
+        """`DELETE alerts/{alert_id}`. Delete an alert rule"""
+        await self._call(Request("DELETE", f"alerts/{segment(alert_id)}"), object)
+
+    async def list_alert_deliveries(
+        self, alert_id: str, *, limit: int | None = None, cursor: str | None = None
+    ) -> types.Page[types.AlertDelivery]:
+        """`GET alerts/{alert_id}/deliveries`. List an alert rule's deliveries
+
+        `cursor`: The `next_cursor` of the page before.
+        """
+        return await self._call(
+            Request("GET", f"alerts/{segment(alert_id)}/deliveries", query={"limit": limit, "cursor": cursor}),
+            types.Page[types.AlertDelivery],
+        )
+
+    async def pause_alert(self, alert_id: str) -> types.AlertRule:
+        """`POST alerts/{alert_id}/pause`. Pause an alert rule"""
+        return await self._call(Request("POST", f"alerts/{segment(alert_id)}/pause"), types.AlertRule)
+
+    async def resume_alert(self, alert_id: str) -> types.AlertRule:
+        """`POST alerts/{alert_id}/resume`. Resume an alert rule from now on"""
+        return await self._call(Request("POST", f"alerts/{segment(alert_id)}/resume"), types.AlertRule)
+
+    async def test_alert(self, alert_id: str) -> types.AlertDelivery:
+        """`POST alerts/{alert_id}/test`. Send a test webhook It is tried once, and the reply waits for the
+        outcome.
+        """
+        return await self._call(Request("POST", f"alerts/{segment(alert_id)}/test"), types.AlertDelivery)
+
     async def analytics_compare(
         self,
         *,
@@ -1816,6 +2038,28 @@ class AsyncRoutes(AsyncCaller):
         """`GET projects`. List projects"""
         return await self._call(Request("GET", "projects"), types.Page[types.Project])
 
+    async def erase_project(self, name: str) -> types.Erased:
+        """`DELETE projects/{name}`. Erase a project The one that the path names, with its telemetry, runs,
+        workflows, schedules, events, prices, alerts and retention.
+        """
+        return await self._call(Request("DELETE", f"projects/{segment(name)}"), types.Erased)
+
+    async def get_retention(self) -> types.Retention:
+        """`GET retention`. Read how long the project keeps its data"""
+        return await self._call(Request("GET", "retention"), types.Retention)
+
+    async def set_retention(self, *, telemetry_ms: int | None = None, runs_ms: int | None = None) -> types.Retention:
+        """`PUT retention`. Set how long the project keeps its data It replaces both limits. What is older goes in
+        the background, but never an unfinished run or its trace.
+
+        `telemetry_ms`: From the end of a trace, or the time of a log or metric that is in none.
+
+        `runs_ms`: From when a run finished.
+        """
+        return await self._call(
+            Request("PUT", "retention", body={"telemetry_ms": telemetry_ms, "runs_ms": runs_ms}), types.Retention
+        )
+
     async def list_runs(
         self,
         *,
@@ -2192,6 +2436,12 @@ class AsyncRoutes(AsyncCaller):
             types.SessionDetail,
         )
 
+    async def erase_session(self, session_id: str) -> types.Erased:
+        """`DELETE sessions/{session_id}`. Erase a session Its runs are cancelled and erased, and so is every trace
+        in which a span names it. It is safe to repeat.
+        """
+        return await self._call(Request("DELETE", f"sessions/{segment(session_id)}"), types.Erased)
+
     async def list_spans(
         self,
         *,
@@ -2294,6 +2544,12 @@ class AsyncRoutes(AsyncCaller):
             types.TraceDetail,
         )
 
+    async def erase_trace(self, trace_id: str) -> types.Erased:
+        """`DELETE traces/{trace_id}`. Erase a trace If it is a run's, that run is cancelled and erased with its
+        children. It is safe to repeat.
+        """
+        return await self._call(Request("DELETE", f"traces/{segment(trace_id)}"), types.Erased)
+
     async def get_span(self, trace_id: str, span_id: str) -> types.Span:
         """`GET traces/{trace_id}/spans/{span_id}`. Read a span in full"""
         return await self._call(Request("GET", f"traces/{segment(trace_id)}/spans/{segment(span_id)}"), types.Span)
@@ -2328,6 +2584,12 @@ class AsyncRoutes(AsyncCaller):
             ),
             types.Page[types.Activity],
         )
+
+    async def erase_user(self, user_id: str) -> types.Erased:
+        """`DELETE users/{user_id}`. Erase a user Their runs are cancelled and erased, and so is every trace in
+        which a span names them. It is safe to repeat.
+        """
+        return await self._call(Request("DELETE", f"users/{segment(user_id)}"), types.Erased)
 
     async def list_workers(self) -> types.Page[types.Worker]:
         """`GET workers`. List workers"""

@@ -21,6 +21,21 @@ class Page(Generic[_T]):
     next_cursor: str | None = None
 
 
+AlertDeliveryStatus: TypeAlias = Literal["pending", "delivered", "failed"]
+
+AlertEventType: TypeAlias = Literal["matched", "crossed", "cleared", "test"]
+
+AlertFormat: TypeAlias = Literal["standard", "slack"]
+"""JSON that is signed as Standard Webhooks describes, or a message for an incoming webhook of Slack."""
+
+AlertMeasure: TypeAlias = Literal["count", "cost", "error_rate"]
+"""Of the traces or runs in a window: how many they are, their cost in dollars, or the share of them that
+failed.
+"""
+
+AlertSource: TypeAlias = Literal["traces", "runs"]
+"""What a rule's filter is on."""
+
 BulkAction: TypeAlias = Literal["retry", "cancel", "resume"]
 
 CatchUp: TypeAlias = Literal["none", "latest", "all"]
@@ -190,6 +205,94 @@ class Activity:
     unpriced_count: int
     input_preview: str | None = None
     """Of the first trace."""
+
+
+@dataclass(kw_only=True)
+class AlertDelivery:
+    """The API's `AlertDelivery`."""
+
+    id: str
+    """The `webhook-id` of each attempt."""
+    type: AlertEventType
+    event: AlertEvent
+    status: AlertDeliveryStatus
+    attempts: int
+    response_status: int | None = None
+    """The HTTP status of the last attempt, if it was answered."""
+    error: str | None = None
+    """Why the last attempt failed."""
+    created_at: datetime
+    last_attempt_at: datetime | None = None
+    next_attempt_at: datetime | None = None
+    """Only while it is pending."""
+
+
+@dataclass(kw_only=True)
+class AlertEvent:
+    """What a webhook says. It holds no payload, error text, user id or filter, so an erasure has nothing to
+    remove from it.
+    """
+
+    project: str
+    alert_id: str
+    source: AlertSource
+    link: str
+    """Into the UI: to the trace or run if there is just one, else to the rule."""
+    count: int
+    """How many came to match, or are in the threshold's window."""
+    matches: list[AlertMatch]
+    """The first ten that came to match."""
+    threshold: AlertThreshold | None = None
+    value: float | None = None
+    """Of the threshold's measure."""
+
+
+@dataclass(kw_only=True)
+class AlertMatch:
+    """A trace or run, as it was when it came to match."""
+
+    trace_id: str
+    run_id: str | None = None
+    """Only for a rule on runs."""
+    name: str
+    """The trace's, or the run's workflow."""
+    status: str
+    tokens: int
+    total_cost: float | None = None
+    link: str
+
+
+@dataclass(kw_only=True)
+class AlertRule:
+    """The API's `AlertRule`."""
+
+    id: str
+    source: AlertSource
+    q: str
+    threshold: AlertThreshold | None = None
+    receiver: str
+    """The scheme, host and port of its URL. The rest may be a credential, and is never shown."""
+    format: AlertFormat
+    cooldown_ms: int
+    paused: bool
+    firing: bool
+    """Its threshold was crossed and has not cleared."""
+    last_delivery: AlertDelivery | None = None
+    secret: str | None = None
+    """Signs its webhooks. Only the reply that made it has it."""
+
+
+@dataclass(kw_only=True)
+class AlertThreshold:
+    """The API's `AlertThreshold`."""
+
+    measure: AlertMeasure
+    above: float
+    """It is crossed when the measure is greater. An error rate goes from 0 to 1."""
+    window_ms: int
+    """How far back to look."""
+    min_count: int | None = None
+    """With fewer traces or runs in the window, it is not crossed."""
 
 
 @dataclass(kw_only=True)
@@ -391,6 +494,20 @@ class Entity:
     kind: EntityKind | None = None
     id: str | None = None
     name: str | None = None
+
+
+@dataclass(kw_only=True)
+class Erased:
+    """How much an erasure removed."""
+
+    traces: int
+    spans: int
+    logs: int
+    metrics: int
+    scores: int
+    feedback: int
+    runs: int
+    """With child runs."""
 
 
 @dataclass(kw_only=True)
@@ -774,6 +891,27 @@ class ModelPrice:
 
 
 @dataclass(kw_only=True)
+class NewAlertRule:
+    """The API's `NewAlertRule`."""
+
+    source: AlertSource
+    q: str | None = None
+    """A filter, as on the list of traces or of runs. Without it, all match."""
+    threshold: AlertThreshold | None = None
+    """Without it, the rule fires for each trace or run that comes to match."""
+    url: str | None = None
+    """Where to post. A new rule needs it, and one that is replaced keeps its own without it."""
+    format: AlertFormat | None = None
+    """Without it, `standard`, or what a rule that is replaced had."""
+    cooldown_ms: int | None = None
+    """The least time between two webhooks, a minute unless set. What matches meanwhile goes into the next."""
+    paused: bool | None = None
+    """Without it, a rule that is replaced stays as it was."""
+    rotate_secret: bool | None = None
+    """Makes a new signing secret in place of the old."""
+
+
+@dataclass(kw_only=True)
 class NewApiKey:
     """The API's `NewApiKey`."""
 
@@ -968,6 +1106,16 @@ class Resume:
 
     budget: Budget | None = None
     """Each limit that is set replaces the run's. It is for all that the run spends, not for what is left."""
+
+
+@dataclass(kw_only=True)
+class Retention:
+    """How long a project keeps its data. What has no limit is kept for ever."""
+
+    telemetry_ms: int | None = None
+    """From the end of a trace, or the time of a log or metric that is in none."""
+    runs_ms: int | None = None
+    """From when a run finished."""
 
 
 @dataclass(kw_only=True)

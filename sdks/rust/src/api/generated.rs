@@ -7,6 +7,62 @@ use crate::{Call, Client};
 
 /// One method for each route of the HTTP API.
 impl Client {
+    /// List alert rules
+    ///
+    /// `GET /api/v1/alerts`
+    pub fn list_alerts(&self) -> ListAlertsRequest {
+        ListAlertsRequest(Request::new(self, "GET", "alerts"))
+    }
+
+    /// Read an alert rule
+    ///
+    /// `GET /api/v1/alerts/{alert_id}`
+    pub fn get_alert(&self, alert_id: &str) -> Call<AlertRule> {
+        Request::new(self, "GET", format!("alerts/{}", segment(alert_id))).decode()
+    }
+
+    /// Make or replace an alert rule
+    ///
+    /// `PUT /api/v1/alerts/{alert_id}`
+    pub fn set_alert(&self, alert_id: &str, body: NewAlertRule) -> Call<AlertRule> {
+        Request::new(self, "PUT", format!("alerts/{}", segment(alert_id))).json(&body).decode()
+    }
+
+    /// Delete an alert rule
+    ///
+    /// `DELETE /api/v1/alerts/{alert_id}`
+    pub fn delete_alert(&self, alert_id: &str) -> Call<()> {
+        Request::new(self, "DELETE", format!("alerts/{}", segment(alert_id))).discard()
+    }
+
+    /// List an alert rule's deliveries
+    ///
+    /// `GET /api/v1/alerts/{alert_id}/deliveries`
+    pub fn list_alert_deliveries(&self, alert_id: &str) -> ListAlertDeliveriesRequest {
+        ListAlertDeliveriesRequest(Request::new(self, "GET", format!("alerts/{}/deliveries", segment(alert_id))))
+    }
+
+    /// Pause an alert rule
+    ///
+    /// `POST /api/v1/alerts/{alert_id}/pause`
+    pub fn pause_alert(&self, alert_id: &str) -> Call<AlertRule> {
+        Request::new(self, "POST", format!("alerts/{}/pause", segment(alert_id))).decode()
+    }
+
+    /// Resume an alert rule from now on
+    ///
+    /// `POST /api/v1/alerts/{alert_id}/resume`
+    pub fn resume_alert(&self, alert_id: &str) -> Call<AlertRule> {
+        Request::new(self, "POST", format!("alerts/{}/resume", segment(alert_id))).decode()
+    }
+
+    /// Send a test webhook It is tried once, and the reply waits for the outcome.
+    ///
+    /// `POST /api/v1/alerts/{alert_id}/test`
+    pub fn test_alert(&self, alert_id: &str) -> Call<AlertDelivery> {
+        Request::new(self, "POST", format!("alerts/{}/test", segment(alert_id))).decode()
+    }
+
     /// Compare two selections
     ///
     /// `GET /api/v1/analytics/compare`
@@ -205,6 +261,29 @@ impl Client {
         Request::new(self, "GET", "projects").decode()
     }
 
+    /// Erase a project The one that the path names, with its telemetry, runs, workflows, schedules, events, prices,
+    /// alerts and retention.
+    ///
+    /// `DELETE /api/v1/projects/{name}`
+    pub fn erase_project(&self, name: &str) -> Call<Erased> {
+        Request::new(self, "DELETE", format!("projects/{}", segment(name))).decode()
+    }
+
+    /// Read how long the project keeps its data
+    ///
+    /// `GET /api/v1/retention`
+    pub fn get_retention(&self) -> Call<Retention> {
+        Request::new(self, "GET", "retention").decode()
+    }
+
+    /// Set how long the project keeps its data It replaces both limits. What is older goes in the background, but
+    /// never an unfinished run or its trace.
+    ///
+    /// `PUT /api/v1/retention`
+    pub fn set_retention(&self, body: Retention) -> Call<Retention> {
+        Request::new(self, "PUT", "retention").json(&body).decode()
+    }
+
     /// List runs, without their input, output and steps `q` takes `workflow`, `version`, `status`, `step`, `user`,
     /// `session`, `tag`, `cost`, `tokens`, `duration`, `run`, `trace`, `parent`, `schedule`, `reason` and `has`.
     ///
@@ -364,6 +443,14 @@ impl Client {
         GetSessionRequest(Request::new(self, "GET", format!("sessions/{}", segment(session_id))))
     }
 
+    /// Erase a session Its runs are cancelled and erased, and so is every trace in which a span names it. It is
+    /// safe to repeat.
+    ///
+    /// `DELETE /api/v1/sessions/{session_id}`
+    pub fn erase_session(&self, session_id: &str) -> Call<Erased> {
+        Request::new(self, "DELETE", format!("sessions/{}", segment(session_id))).decode()
+    }
+
     /// List spans, without input, output, attributes and events
     ///
     /// `GET /api/v1/spans`
@@ -393,6 +480,13 @@ impl Client {
         GetTraceRequest(Request::new(self, "GET", format!("traces/{}", segment(trace_id))))
     }
 
+    /// Erase a trace If it is a run's, that run is cancelled and erased with its children. It is safe to repeat.
+    ///
+    /// `DELETE /api/v1/traces/{trace_id}`
+    pub fn erase_trace(&self, trace_id: &str) -> Call<Erased> {
+        Request::new(self, "DELETE", format!("traces/{}", segment(trace_id))).decode()
+    }
+
     /// Read a span in full
     ///
     /// `GET /api/v1/traces/{trace_id}/spans/{span_id}`
@@ -406,6 +500,14 @@ impl Client {
     /// `GET /api/v1/users`
     pub fn list_users(&self) -> ListUsersRequest {
         ListUsersRequest(Request::new(self, "GET", "users"))
+    }
+
+    /// Erase a user Their runs are cancelled and erased, and so is every trace in which a span names them. It is
+    /// safe to repeat.
+    ///
+    /// `DELETE /api/v1/users/{user_id}`
+    pub fn erase_user(&self, user_id: &str) -> Call<Erased> {
+        Request::new(self, "DELETE", format!("users/{}", segment(user_id))).decode()
     }
 
     /// List workers
@@ -435,6 +537,48 @@ impl Client {
     /// `PUT /api/v1/workflows/{name}`
     pub fn register_workflow(&self, name: &str, body: Json) -> Call<Registered> {
         Request::new(self, "PUT", format!("workflows/{}", segment(name))).json(&body).decode()
+    }
+}
+
+request! {
+    /// A call of [`Client::list_alerts`], to `.wait()` for or `.await`.
+    ListAlertsRequest -> Page<AlertRule>, decode
+}
+
+impl ListAlertsRequest {
+    pub fn limit(self, limit: u64) -> Self {
+        Self(self.0.query("limit", limit))
+    }
+
+    /// The `next_cursor` of the page before.
+    pub fn cursor(self, cursor: impl ToString) -> Self {
+        Self(self.0.query("cursor", cursor))
+    }
+
+    /// The items of every page, each page fetched when it is needed.
+    pub fn items(self) -> crate::Feed<AlertRule> {
+        super::follow::pages(self.0)
+    }
+}
+
+request! {
+    /// A call of [`Client::list_alert_deliveries`], to `.wait()` for or `.await`.
+    ListAlertDeliveriesRequest -> Page<AlertDelivery>, decode
+}
+
+impl ListAlertDeliveriesRequest {
+    pub fn limit(self, limit: u64) -> Self {
+        Self(self.0.query("limit", limit))
+    }
+
+    /// The `next_cursor` of the page before.
+    pub fn cursor(self, cursor: impl ToString) -> Self {
+        Self(self.0.query("cursor", cursor))
+    }
+
+    /// The items of every page, each page fetched when it is needed.
+    pub fn items(self) -> crate::Feed<AlertDelivery> {
+        super::follow::pages(self.0)
     }
 }
 

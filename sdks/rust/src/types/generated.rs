@@ -7,6 +7,49 @@ use serde::{Deserialize, Serialize};
 use super::{Json, Timestamp};
 
 open_enum! {
+    AlertDeliveryStatus {
+        Pending = "pending",
+        Delivered = "delivered",
+        Failed = "failed",
+    }
+}
+
+open_enum! {
+    AlertEventType {
+        Matched = "matched",
+        Crossed = "crossed",
+        Cleared = "cleared",
+        Test = "test",
+    }
+}
+
+open_enum! {
+    /// JSON that is signed as Standard Webhooks describes, or a message for an incoming webhook of Slack.
+    AlertFormat {
+        Standard = "standard",
+        Slack = "slack",
+    }
+}
+
+open_enum! {
+    /// Of the traces or runs in a window: how many they are, their cost in dollars, or the share of them that
+    /// failed.
+    AlertMeasure {
+        Count = "count",
+        Cost = "cost",
+        ErrorRate = "error_rate",
+    }
+}
+
+open_enum! {
+    /// What a rule's filter is on.
+    AlertSource {
+        Traces = "traces",
+        Runs = "runs",
+    }
+}
+
+open_enum! {
     BulkAction {
         Retry = "retry",
         Cancel = "cancel",
@@ -327,6 +370,115 @@ pub struct Activity {
     /// Of the first trace.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub input_preview: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AlertDelivery {
+    /// The `webhook-id` of each attempt.
+    pub id: String,
+    pub r#type: AlertEventType,
+    pub event: AlertEvent,
+    pub status: AlertDeliveryStatus,
+    pub attempts: u64,
+    /// The HTTP status of the last attempt, if it was answered.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub response_status: Option<u64>,
+    /// Why the last attempt failed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub error: Option<String>,
+    pub created_at: Timestamp,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_attempt_at: Option<Timestamp>,
+    /// Only while it is pending.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub next_attempt_at: Option<Timestamp>,
+}
+
+/// What a webhook says. It holds no payload, error text, user id or filter, so an erasure has nothing to remove
+/// from it.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AlertEvent {
+    pub project: String,
+    pub alert_id: String,
+    pub source: AlertSource,
+    /// Into the UI: to the trace or run if there is just one, else to the rule.
+    pub link: String,
+    /// How many came to match, or are in the threshold's window.
+    pub count: u64,
+    /// The first ten that came to match.
+    pub matches: Vec<AlertMatch>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<AlertThreshold>,
+    /// Of the threshold's measure.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub value: Option<f64>,
+}
+
+/// A trace or run, as it was when it came to match.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AlertMatch {
+    pub trace_id: String,
+    /// Only for a rule on runs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run_id: Option<String>,
+    /// The trace's, or the run's workflow.
+    pub name: String,
+    pub status: String,
+    pub tokens: u64,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub total_cost: Option<f64>,
+    pub link: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AlertRule {
+    pub id: String,
+    pub source: AlertSource,
+    pub q: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<AlertThreshold>,
+    /// The scheme, host and port of its URL. The rest may be a credential, and is never shown.
+    pub receiver: String,
+    pub format: AlertFormat,
+    pub cooldown_ms: u64,
+    pub paused: bool,
+    /// Its threshold was crossed and has not cleared.
+    pub firing: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_delivery: Option<AlertDelivery>,
+    /// Signs its webhooks. Only the reply that made it has it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct AlertThreshold {
+    pub measure: AlertMeasure,
+    /// It is crossed when the measure is greater. An error rate goes from 0 to 1.
+    pub above: f64,
+    /// How far back to look.
+    pub window_ms: u64,
+    /// With fewer traces or runs in the window, it is not crossed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub min_count: Option<u64>,
+}
+
+impl AlertThreshold {
+    pub fn new(measure: AlertMeasure, above: f64, window_ms: u64) -> Self {
+        Self { measure, above, window_ms, min_count: None }
+    }
+
+    /// With fewer traces or runs in the window, it is not crossed.
+    #[must_use]
+    pub fn min_count(mut self, min_count: u64) -> Self {
+        self.min_count = Some(min_count);
+        self
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -757,6 +909,20 @@ impl Entity {
         self.name = Some(name.into());
         self
     }
+}
+
+/// How much an erasure removed.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Erased {
+    pub traces: u64,
+    pub spans: u64,
+    pub logs: u64,
+    pub metrics: u64,
+    pub scores: u64,
+    pub feedback: u64,
+    /// With child runs.
+    pub runs: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -1641,6 +1807,97 @@ pub struct ModelPrice {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
+pub struct NewAlertRule {
+    pub source: AlertSource,
+    /// A filter, as on the list of traces or of runs. Without it, all match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub q: Option<String>,
+    /// Without it, the rule fires for each trace or run that comes to match.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub threshold: Option<AlertThreshold>,
+    /// Where to post. A new rule needs it, and one that is replaced keeps its own without it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub url: Option<String>,
+    /// Without it, `standard`, or what a rule that is replaced had.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub format: Option<AlertFormat>,
+    /// The least time between two webhooks, a minute unless set. What matches meanwhile goes into the next.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cooldown_ms: Option<u64>,
+    /// Without it, a rule that is replaced stays as it was.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused: Option<bool>,
+    /// Makes a new signing secret in place of the old.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rotate_secret: Option<bool>,
+}
+
+impl NewAlertRule {
+    pub fn new(source: AlertSource) -> Self {
+        Self {
+            source,
+            q: None,
+            threshold: None,
+            url: None,
+            format: None,
+            cooldown_ms: None,
+            paused: None,
+            rotate_secret: None,
+        }
+    }
+
+    /// A filter, as on the list of traces or of runs. Without it, all match.
+    #[must_use]
+    pub fn q(mut self, q: impl Into<String>) -> Self {
+        self.q = Some(q.into());
+        self
+    }
+
+    /// Without it, the rule fires for each trace or run that comes to match.
+    #[must_use]
+    pub fn threshold(mut self, threshold: AlertThreshold) -> Self {
+        self.threshold = Some(threshold);
+        self
+    }
+
+    /// Where to post. A new rule needs it, and one that is replaced keeps its own without it.
+    #[must_use]
+    pub fn url(mut self, url: impl Into<String>) -> Self {
+        self.url = Some(url.into());
+        self
+    }
+
+    /// Without it, `standard`, or what a rule that is replaced had.
+    #[must_use]
+    pub fn format(mut self, format: AlertFormat) -> Self {
+        self.format = Some(format);
+        self
+    }
+
+    /// The least time between two webhooks, a minute unless set. What matches meanwhile goes into the next.
+    #[must_use]
+    pub fn cooldown_ms(mut self, cooldown_ms: u64) -> Self {
+        self.cooldown_ms = Some(cooldown_ms);
+        self
+    }
+
+    /// Without it, a rule that is replaced stays as it was.
+    #[must_use]
+    pub fn paused(mut self, paused: bool) -> Self {
+        self.paused = Some(paused);
+        self
+    }
+
+    /// Makes a new signing secret in place of the old.
+    #[must_use]
+    pub fn rotate_secret(mut self, rotate_secret: bool) -> Self {
+        self.rotate_secret = Some(rotate_secret);
+        self
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
 pub struct NewApiKey {
     /// What it is for. A run's history shows it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -2199,6 +2456,38 @@ impl Resume {
     #[must_use]
     pub fn budget(mut self, budget: Budget) -> Self {
         self.budget = Some(budget);
+        self
+    }
+}
+
+/// How long a project keeps its data. What has no limit is kept for ever.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Retention {
+    /// From the end of a trace, or the time of a log or metric that is in none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub telemetry_ms: Option<u64>,
+    /// From when a run finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub runs_ms: Option<u64>,
+}
+
+impl Retention {
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// From the end of a trace, or the time of a log or metric that is in none.
+    #[must_use]
+    pub fn telemetry_ms(mut self, telemetry_ms: u64) -> Self {
+        self.telemetry_ms = Some(telemetry_ms);
+        self
+    }
+
+    /// From when a run finished.
+    #[must_use]
+    pub fn runs_ms(mut self, runs_ms: u64) -> Self {
+        self.runs_ms = Some(runs_ms);
         self
     }
 }

@@ -10,6 +10,50 @@ export abstract class Routes {
   protected abstract call<T>(route: Route, options?: IdempotentOptions): Promise<T>;
   protected abstract stream(route: Route, options?: RequestOptions): Promise<AsyncIterable<Uint8Array>>;
 
+  /** `GET alerts`. List alert rules */
+  listAlerts(query: api.ListAlertsQuery = {}, options?: RequestOptions): Promise<api.Page<api.AlertRule>> {
+    return this.call({ method: "GET", path: "alerts", query }, options);
+  }
+
+  /** `GET alerts/{alert_id}`. Read an alert rule */
+  getAlert(alertId: string, options?: RequestOptions): Promise<api.AlertRule> {
+    return this.call({ method: "GET", path: `alerts/${segment(alertId)}` }, options);
+  }
+
+  /** `PUT alerts/{alert_id}`. Make or replace an alert rule */
+  setAlert(alertId: string, body: api.NewAlertRule, options?: RequestOptions): Promise<api.AlertRule> {
+    return this.call({ method: "PUT", path: `alerts/${segment(alertId)}`, body }, options);
+  }
+
+  /** `DELETE alerts/{alert_id}`. Delete an alert rule */
+  deleteAlert(alertId: string, options?: RequestOptions): Promise<void> {
+    return this.call({ method: "DELETE", path: `alerts/${segment(alertId)}` }, options);
+  }
+
+  /** `GET alerts/{alert_id}/deliveries`. List an alert rule's deliveries */
+  listAlertDeliveries(
+    alertId: string,
+    query: api.ListAlertDeliveriesQuery = {},
+    options?: RequestOptions,
+  ): Promise<api.Page<api.AlertDelivery>> {
+    return this.call({ method: "GET", path: `alerts/${segment(alertId)}/deliveries`, query }, options);
+  }
+
+  /** `POST alerts/{alert_id}/pause`. Pause an alert rule */
+  pauseAlert(alertId: string, options?: RequestOptions): Promise<api.AlertRule> {
+    return this.call({ method: "POST", path: `alerts/${segment(alertId)}/pause` }, options);
+  }
+
+  /** `POST alerts/{alert_id}/resume`. Resume an alert rule from now on */
+  resumeAlert(alertId: string, options?: RequestOptions): Promise<api.AlertRule> {
+    return this.call({ method: "POST", path: `alerts/${segment(alertId)}/resume` }, options);
+  }
+
+  /** `POST alerts/{alert_id}/test`. Send a test webhook It is tried once, and the reply waits for the outcome. */
+  testAlert(alertId: string, options?: RequestOptions): Promise<api.AlertDelivery> {
+    return this.call({ method: "POST", path: `alerts/${segment(alertId)}/test` }, options);
+  }
+
   /** `GET analytics/compare`. Compare two selections */
   analyticsCompare(query: api.CompareQuery = {}, options?: RequestOptions): Promise<api.Comparison> {
     return this.call({ method: "GET", path: "analytics/compare", query }, options);
@@ -176,6 +220,27 @@ export abstract class Routes {
   }
 
   /**
+   * `DELETE projects/{name}`. Erase a project The one that the path names, with its telemetry, runs, workflows,
+   * schedules, events, prices, alerts and retention.
+   */
+  eraseProject(name: string, options?: RequestOptions): Promise<api.Erased> {
+    return this.call({ method: "DELETE", path: `projects/${segment(name)}` }, options);
+  }
+
+  /** `GET retention`. Read how long the project keeps its data */
+  getRetention(options?: RequestOptions): Promise<api.Retention> {
+    return this.call({ method: "GET", path: "retention" }, options);
+  }
+
+  /**
+   * `PUT retention`. Set how long the project keeps its data It replaces both limits. What is older goes in the
+   * background, but never an unfinished run or its trace.
+   */
+  setRetention(body: api.Retention = {}, options?: RequestOptions): Promise<api.Retention> {
+    return this.call({ method: "PUT", path: "retention", body }, options);
+  }
+
+  /**
    * `GET runs`. List runs, without their input, output and steps `q` takes `workflow`, `version`, `status`,
    * `step`, `user`, `session`, `tag`, `cost`, `tokens`, `duration`, `run`, `trace`, `parent`, `schedule`, `reason`
    * and `has`.
@@ -301,6 +366,14 @@ export abstract class Routes {
     return this.call({ method: "GET", path: `sessions/${segment(sessionId)}`, query }, options);
   }
 
+  /**
+   * `DELETE sessions/{session_id}`. Erase a session Its runs are cancelled and erased, and so is every trace in
+   * which a span names it. It is safe to repeat.
+   */
+  eraseSession(sessionId: string, options?: RequestOptions): Promise<api.Erased> {
+    return this.call({ method: "DELETE", path: `sessions/${segment(sessionId)}` }, options);
+  }
+
   /** `GET spans`. List spans, without input, output, attributes and events */
   listSpans(query: api.ListSpansQuery = {}, options?: RequestOptions): Promise<api.Page<api.Span>> {
     return this.call({ method: "GET", path: "spans", query }, options);
@@ -324,6 +397,14 @@ export abstract class Routes {
     return this.call({ method: "GET", path: `traces/${segment(traceId)}`, query }, options);
   }
 
+  /**
+   * `DELETE traces/{trace_id}`. Erase a trace If it is a run's, that run is cancelled and erased with its
+   * children. It is safe to repeat.
+   */
+  eraseTrace(traceId: string, options?: RequestOptions): Promise<api.Erased> {
+    return this.call({ method: "DELETE", path: `traces/${segment(traceId)}` }, options);
+  }
+
   /** `GET traces/{trace_id}/spans/{span_id}`. Read a span in full */
   getSpan(traceId: string, spanId: string, options?: RequestOptions): Promise<api.Span> {
     return this.call({ method: "GET", path: `traces/${segment(traceId)}/spans/${segment(spanId)}` }, options);
@@ -335,6 +416,14 @@ export abstract class Routes {
    */
   listUsers(query: api.ListUsersQuery = {}, options?: RequestOptions): Promise<api.Page<api.Activity>> {
     return this.call({ method: "GET", path: "users", query }, options);
+  }
+
+  /**
+   * `DELETE users/{user_id}`. Erase a user Their runs are cancelled and erased, and so is every trace in which a
+   * span names them. It is safe to repeat.
+   */
+  eraseUser(userId: string, options?: RequestOptions): Promise<api.Erased> {
+    return this.call({ method: "DELETE", path: `users/${segment(userId)}` }, options);
   }
 
   /** `GET workers`. List workers */

@@ -6,6 +6,19 @@ export interface Page<T> {
   next_cursor?: string | null;
 }
 
+export type AlertDeliveryStatus = "pending" | "delivered" | "failed";
+
+export type AlertEventType = "matched" | "crossed" | "cleared" | "test";
+
+/** JSON that is signed as Standard Webhooks describes, or a message for an incoming webhook of Slack. */
+export type AlertFormat = "standard" | "slack";
+
+/** Of the traces or runs in a window: how many they are, their cost in dollars, or the share of them that failed. */
+export type AlertMeasure = "count" | "cost" | "error_rate";
+
+/** What a rule's filter is on. */
+export type AlertSource = "traces" | "runs";
+
 export type BulkAction = "retry" | "cancel" | "resume";
 
 /** Which of the ticks that were missed start a run. `true` is `all`, and `false` is `none`. */
@@ -179,6 +192,82 @@ export interface Activity {
   input_preview?: string | null;
 }
 
+export interface AlertDelivery {
+  /** The `webhook-id` of each attempt. */
+  id: string;
+  type: AlertEventType;
+  event: AlertEvent;
+  status: AlertDeliveryStatus;
+  attempts: number;
+  /** The HTTP status of the last attempt, if it was answered. */
+  response_status?: number | null;
+  /** Why the last attempt failed. */
+  error?: string | null;
+  created_at: string;
+  last_attempt_at?: string | null;
+  /** Only while it is pending. */
+  next_attempt_at?: string | null;
+}
+
+/**
+ * What a webhook says. It holds no payload, error text, user id or filter, so an erasure has nothing to remove
+ * from it.
+ */
+export interface AlertEvent {
+  project: string;
+  alert_id: string;
+  source: AlertSource;
+  /** Into the UI: to the trace or run if there is just one, else to the rule. */
+  link: string;
+  /** How many came to match, or are in the threshold's window. */
+  count: number;
+  /** The first ten that came to match. */
+  matches: AlertMatch[];
+  threshold?: AlertThreshold | null;
+  /** Of the threshold's measure. */
+  value?: number | null;
+}
+
+/** A trace or run, as it was when it came to match. */
+export interface AlertMatch {
+  trace_id: string;
+  /** Only for a rule on runs. */
+  run_id?: string | null;
+  /** The trace's, or the run's workflow. */
+  name: string;
+  status: string;
+  tokens: number;
+  total_cost?: number | null;
+  link: string;
+}
+
+export interface AlertRule {
+  id: string;
+  source: AlertSource;
+  q: string;
+  threshold?: AlertThreshold | null;
+  /** The scheme, host and port of its URL. The rest may be a credential, and is never shown. */
+  receiver: string;
+  format: AlertFormat;
+  cooldown_ms: number;
+  paused: boolean;
+  /** Its threshold was crossed and has not cleared. */
+  firing: boolean;
+  last_delivery?: AlertDelivery | null;
+  /** Signs its webhooks. Only the reply that made it has it. */
+  secret?: string | null;
+}
+
+export interface AlertThreshold {
+  measure: AlertMeasure;
+  /** It is crossed when the measure is greater. An error rate goes from 0 to 1. */
+  above: number;
+  /** How far back to look. */
+  window_ms: number;
+  /** With fewer traces or runs in the window, it is not crossed. */
+  min_count?: number | null;
+}
+
 export interface ApiKey {
   id: string;
   name?: string | null;
@@ -338,6 +427,18 @@ export interface Entity {
   kind?: EntityKind | null;
   id?: string | null;
   name?: string | null;
+}
+
+/** How much an erasure removed. */
+export interface Erased {
+  traces: number;
+  spans: number;
+  logs: number;
+  metrics: number;
+  scores: number;
+  feedback: number;
+  /** With child runs. */
+  runs: number;
 }
 
 export interface ErrorBody {
@@ -643,6 +744,24 @@ export interface ModelPrice {
   cache_write_per_million: number;
 }
 
+export interface NewAlertRule {
+  source: AlertSource;
+  /** A filter, as on the list of traces or of runs. Without it, all match. */
+  q?: string | null;
+  /** Without it, the rule fires for each trace or run that comes to match. */
+  threshold?: AlertThreshold | null;
+  /** Where to post. A new rule needs it, and one that is replaced keeps its own without it. */
+  url?: string | null;
+  /** Without it, `standard`, or what a rule that is replaced had. */
+  format?: AlertFormat | null;
+  /** The least time between two webhooks, a minute unless set. What matches meanwhile goes into the next. */
+  cooldown_ms?: number | null;
+  /** Without it, a rule that is replaced stays as it was. */
+  paused?: boolean | null;
+  /** Makes a new signing secret in place of the old. */
+  rotate_secret?: boolean | null;
+}
+
 export interface NewApiKey {
   /** What it is for. A run's history shows it. */
   name?: string | null;
@@ -791,6 +910,14 @@ export interface Resource {
 export interface Resume {
   /** Each limit that is set replaces the run's. It is for all that the run spends, not for what is left. */
   budget?: Budget | null;
+}
+
+/** How long a project keeps its data. What has no limit is kept for ever. */
+export interface Retention {
+  /** From the end of a trace, or the time of a log or metric that is in none. */
+  telemetry_ms?: number | null;
+  /** From when a run finished. */
+  runs_ms?: number | null;
 }
 
 /** In a list, a run comes without `input`, `output` and `steps`. */
@@ -1226,6 +1353,20 @@ export interface WorkflowVersion {
   created_at: string;
   /** When it was last registered. */
   registered_at: string;
+}
+
+/** The query of `GET alerts`. */
+export interface ListAlertsQuery {
+  limit?: number | undefined;
+  /** The `next_cursor` of the page before. */
+  cursor?: string | undefined;
+}
+
+/** The query of `GET alerts/{alert_id}/deliveries`. */
+export interface ListAlertDeliveriesQuery {
+  limit?: number | undefined;
+  /** The `next_cursor` of the page before. */
+  cursor?: string | undefined;
 }
 
 /** The query of `GET analytics/compare`. */

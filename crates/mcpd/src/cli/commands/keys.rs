@@ -10,7 +10,8 @@ use mcpd_store_sqlite::SqliteKeys;
 use ureq::http::Method;
 
 use crate::cli::client::{Client, Request};
-use crate::cli::options::Common;
+use crate::cli::endpoint;
+use crate::cli::options::{Common, PROJECT_VARIABLE};
 use crate::cli::view::{Column, Output, Table, Text, format, style};
 use crate::config::parse_word;
 
@@ -25,8 +26,8 @@ Examples:
 pub struct Args {
     #[command(subcommand)]
     action: Option<Action>,
-    /// Work on this directory, which needs no key and no daemon [default: ask the daemon]
-    #[arg(long, global = true, env = "MCPD_DATA_DIR", value_name = "DIR")]
+    /// Work on this directory, which needs no key and no daemon [default: MCPD_DATA_DIR if no endpoint or key is given; else ask the daemon]
+    #[arg(long, global = true, value_name = "DIR")]
     data_dir: Option<PathBuf>,
     #[command(flatten)]
     common: Common,
@@ -62,9 +63,17 @@ enum Source {
 
 pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     let is_create = matches!(args.action, Some(Action::Create { .. }));
-    let source = match &args.data_dir {
+    let names_daemon = args.common.endpoint != endpoint::DEFAULT || args.common.api_key.is_some();
+    let usual = std::env::var_os("MCPD_DATA_DIR").filter(|dir| !dir.is_empty() && !names_daemon).map(PathBuf::from);
+    let source = match args.data_dir.as_ref().or(usual.as_ref()) {
         Some(dir) => {
             ensure!(is_create || dir.is_dir(), "there is no data directory {}", dir.display());
+            if !dir.is_dir() {
+                out.note(&format!(
+                    "The directory {} is new. The key works only in a daemon that serves it.",
+                    dir.display()
+                ))?;
+            }
             Source::Directory(Keys::new(Arc::new(SqliteKeys::open(dir)?), None)?)
         }
         None => Source::Daemon(Client::new(&args.common)?),
@@ -72,6 +81,8 @@ pub fn run(args: &Args, out: &mut Output) -> Result<()> {
     match &args.action {
         None | Some(Action::List) => list(&source, &args.common, out),
         Some(Action::Create { role, name, all_projects }) => {
+            let is_named = args.common.project != std::env::var(PROJECT_VARIABLE).ok();
+            ensure!(!(*all_projects && is_named), "expected either --project or --all-projects, got both");
             let new = NewApiKey { name: name.clone(), roles: role.clone(), all_projects: *all_projects };
             let created: CreatedApiKey = match &source {
                 Source::Directory(keys) => keys.create(project(&args.common)?.unwrap_or_default(), new)?,

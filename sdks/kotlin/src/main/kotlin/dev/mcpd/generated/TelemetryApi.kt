@@ -15,6 +15,89 @@ public sealed class TelemetryApi {
     internal abstract val transport: Transport
 
     /**
+     * List alert rules
+     * @param cursor The `next_cursor` of the page before.
+     */
+    public suspend fun listAlerts(limit: Long? = null, cursor: String? = null): Page<AlertRule> =
+        transport.call(Request("GET", "alerts", query = mapOf("limit" to limit, "cursor" to cursor)))
+
+    /** Read an alert rule */
+    public suspend fun getAlert(alertId: String): AlertRule =
+        transport.call(Request("GET", "alerts/${segment(alertId)}"))
+
+    /**
+     * Make or replace an alert rule
+     * @param q A filter, as on the list of traces or of runs. Without it, all match.
+     * @param threshold Without it, the rule fires for each trace or run that comes to match.
+     * @param url Where to post. A new rule needs it, and one that is replaced keeps its own without it.
+     * @param format Without it, `standard`, or what a rule that is replaced had.
+     * @param cooldownMs The least time between two webhooks, a minute unless set. What matches meanwhile goes into
+     * the next.
+     * @param paused Without it, a rule that is replaced stays as it was.
+     * @param rotateSecret Makes a new signing secret in place of the old.
+     */
+    public suspend fun setAlert(
+        alertId: String,
+        source: AlertSource,
+        q: String? = null,
+        threshold: AlertThreshold? = null,
+        url: String? = null,
+        format: AlertFormat? = null,
+        cooldownMs: Long? = null,
+        paused: Boolean? = null,
+        rotateSecret: Boolean? = null,
+    ): AlertRule =
+        transport.call(
+            Request(
+                "PUT",
+                "alerts/${segment(alertId)}",
+                body = NewAlertRule(
+                    source = source,
+                    q = q,
+                    threshold = threshold,
+                    url = url,
+                    format = format,
+                    cooldownMs = cooldownMs,
+                    paused = paused,
+                    rotateSecret = rotateSecret,
+                ).encode(),
+            ),
+        )
+
+    /** Delete an alert rule */
+    public suspend fun deleteAlert(alertId: String): Unit =
+        transport.execute(Request("DELETE", "alerts/${segment(alertId)}"))
+
+    /**
+     * List an alert rule's deliveries
+     * @param cursor The `next_cursor` of the page before.
+     */
+    public suspend fun listAlertDeliveries(
+        alertId: String,
+        limit: Long? = null,
+        cursor: String? = null,
+    ): Page<AlertDelivery> =
+        transport.call(
+            Request(
+                "GET",
+                "alerts/${segment(alertId)}/deliveries",
+                query = mapOf("limit" to limit, "cursor" to cursor),
+            ),
+        )
+
+    /** Pause an alert rule */
+    public suspend fun pauseAlert(alertId: String): AlertRule =
+        transport.call(Request("POST", "alerts/${segment(alertId)}/pause"))
+
+    /** Resume an alert rule from now on */
+    public suspend fun resumeAlert(alertId: String): AlertRule =
+        transport.call(Request("POST", "alerts/${segment(alertId)}/resume"))
+
+    /** Send a test webhook It is tried once, and the reply waits for the outcome. */
+    public suspend fun testAlert(alertId: String): AlertDelivery =
+        transport.call(Request("POST", "alerts/${segment(alertId)}/test"))
+
+    /**
      * Compare two selections
      * @param q A filter, such as `status:error cost>0.05 "order 41"`.
      * @param aQ The first side's filter, beside `q`.
@@ -396,6 +479,28 @@ public sealed class TelemetryApi {
         transport.call(Request("GET", "projects"))
 
     /**
+     * Erase a project The one that the path names, with its telemetry, runs, workflows, schedules, events, prices,
+     * alerts and retention.
+     */
+    public suspend fun eraseProject(name: String): Erased =
+        transport.call(Request("DELETE", "projects/${segment(name)}"))
+
+    /** Read how long the project keeps its data */
+    public suspend fun getRetention(): Retention =
+        transport.call(Request("GET", "retention"))
+
+    /**
+     * Set how long the project keeps its data It replaces both limits. What is older goes in the background, but
+     * never an unfinished run or its trace.
+     * @param telemetryMs From the end of a trace, or the time of a log or metric that is in none.
+     * @param runsMs From when a run finished.
+     */
+    public suspend fun setRetention(telemetryMs: Long? = null, runsMs: Long? = null): Retention =
+        transport.call(
+            Request("PUT", "retention", body = Retention(telemetryMs = telemetryMs, runsMs = runsMs).encode()),
+        )
+
+    /**
      * List scores
      * @param q A filter, such as `status:error cost>0.05 "order 41"`.
      * @param sort `time`, `duration`, `cost`, `tokens`, `size` or `value`, after a `-` for the largest first.
@@ -466,6 +571,13 @@ public sealed class TelemetryApi {
         transport.call(
             Request("GET", "sessions/${segment(sessionId)}", query = mapOf("limit" to limit, "cursor" to cursor)),
         )
+
+    /**
+     * Erase a session Its runs are cancelled and erased, and so is every trace in which a span names it. It is safe
+     * to repeat.
+     */
+    public suspend fun eraseSession(sessionId: String): Erased =
+        transport.call(Request("DELETE", "sessions/${segment(sessionId)}"))
 
     /**
      * List spans, without input, output, attributes and events
@@ -566,6 +678,10 @@ public sealed class TelemetryApi {
             ),
         )
 
+    /** Erase a trace If it is a run's, that run is cancelled and erased with its children. It is safe to repeat. */
+    public suspend fun eraseTrace(traceId: String): Erased =
+        transport.call(Request("DELETE", "traces/${segment(traceId)}"))
+
     /** Read a span in full */
     public suspend fun getSpan(traceId: String, spanId: String): SpanRecord =
         transport.call(Request("GET", "traces/${segment(traceId)}/spans/${segment(spanId)}"))
@@ -599,4 +715,11 @@ public sealed class TelemetryApi {
                 ),
             ),
         )
+
+    /**
+     * Erase a user Their runs are cancelled and erased, and so is every trace in which a span names them. It is
+     * safe to repeat.
+     */
+    public suspend fun eraseUser(userId: String): Erased =
+        transport.call(Request("DELETE", "users/${segment(userId)}"))
 }

@@ -9,6 +9,58 @@ import kotlinx.serialization.json.JsonElement
 import kotlin.time.Instant
 
 @Serializable
+public enum class AlertDeliveryStatus {
+    @SerialName("pending") PENDING,
+    @SerialName("delivered") DELIVERED,
+    @SerialName("failed") FAILED,
+    ;
+
+    override fun toString(): String = name.lowercase()
+}
+
+@Serializable
+public enum class AlertEventType {
+    @SerialName("matched") MATCHED,
+    @SerialName("crossed") CROSSED,
+    @SerialName("cleared") CLEARED,
+    @SerialName("test") TEST,
+    ;
+
+    override fun toString(): String = name.lowercase()
+}
+
+/** JSON that is signed as Standard Webhooks describes, or a message for an incoming webhook of Slack. */
+@Serializable
+public enum class AlertFormat {
+    @SerialName("standard") STANDARD,
+    @SerialName("slack") SLACK,
+    ;
+
+    override fun toString(): String = name.lowercase()
+}
+
+/** Of the traces or runs in a window: how many they are, their cost in dollars, or the share of them that failed. */
+@Serializable
+public enum class AlertMeasure {
+    @SerialName("count") COUNT,
+    @SerialName("cost") COST,
+    @SerialName("error_rate") ERROR_RATE,
+    ;
+
+    override fun toString(): String = name.lowercase()
+}
+
+/** What a rule's filter is on. */
+@Serializable
+public enum class AlertSource {
+    @SerialName("traces") TRACES,
+    @SerialName("runs") RUNS,
+    ;
+
+    override fun toString(): String = name.lowercase()
+}
+
+@Serializable
 public enum class BulkAction {
     @SerialName("retry") RETRY,
     @SerialName("cancel") CANCEL,
@@ -380,6 +432,87 @@ public data class Activity(
 )
 
 @Serializable
+public data class AlertDelivery(
+    /** The `webhook-id` of each attempt. */
+    val id: String,
+    val type: AlertEventType,
+    val event: AlertEvent,
+    val status: AlertDeliveryStatus,
+    val attempts: Long,
+    /** The HTTP status of the last attempt, if it was answered. */
+    @SerialName("response_status") val responseStatus: Long? = null,
+    /** Why the last attempt failed. */
+    val error: String? = null,
+    @SerialName("created_at") val createdAt: Instant,
+    @SerialName("last_attempt_at") val lastAttemptAt: Instant? = null,
+    /** Only while it is pending. */
+    @SerialName("next_attempt_at") val nextAttemptAt: Instant? = null,
+)
+
+/**
+ * What a webhook says. It holds no payload, error text, user id or filter, so an erasure has nothing to remove from
+ * it.
+ */
+@Serializable
+public data class AlertEvent(
+    val project: String,
+    @SerialName("alert_id") val alertId: String,
+    val source: AlertSource,
+    /** Into the UI: to the trace or run if there is just one, else to the rule. */
+    val link: String,
+    /** How many came to match, or are in the threshold's window. */
+    val count: Long,
+    /** The first ten that came to match. */
+    val matches: List<AlertMatch>,
+    val threshold: AlertThreshold? = null,
+    /** Of the threshold's measure. */
+    val value: Double? = null,
+)
+
+/** A trace or run, as it was when it came to match. */
+@Serializable
+public data class AlertMatch(
+    @SerialName("trace_id") val traceId: String,
+    /** Only for a rule on runs. */
+    @SerialName("run_id") val runId: String? = null,
+    /** The trace's, or the run's workflow. */
+    val name: String,
+    val status: String,
+    val tokens: Long,
+    @SerialName("total_cost") val totalCost: Double? = null,
+    val link: String,
+)
+
+@Serializable
+public data class AlertRule(
+    val id: String,
+    val source: AlertSource,
+    val q: String,
+    val threshold: AlertThreshold? = null,
+    /** The scheme, host and port of its URL. The rest may be a credential, and is never shown. */
+    val receiver: String,
+    val format: AlertFormat,
+    @SerialName("cooldown_ms") val cooldownMs: Long,
+    val paused: Boolean,
+    /** Its threshold was crossed and has not cleared. */
+    val firing: Boolean,
+    @SerialName("last_delivery") val lastDelivery: AlertDelivery? = null,
+    /** Signs its webhooks. Only the reply that made it has it. */
+    val secret: String? = null,
+)
+
+@Serializable
+public data class AlertThreshold(
+    val measure: AlertMeasure,
+    /** It is crossed when the measure is greater. An error rate goes from 0 to 1. */
+    val above: Double,
+    /** How far back to look. */
+    @SerialName("window_ms") val windowMs: Long,
+    /** With fewer traces or runs in the window, it is not crossed. */
+    @SerialName("min_count") val minCount: Long? = null,
+)
+
+@Serializable
 public data class ApiKey(
     val id: String,
     val name: String? = null,
@@ -553,6 +686,19 @@ public data class Entity(
     val kind: EntityKind? = null,
     val id: String? = null,
     val name: String? = null,
+)
+
+/** How much an erasure removed. */
+@Serializable
+public data class Erased(
+    val traces: Long,
+    val spans: Long,
+    val logs: Long,
+    val metrics: Long,
+    val scores: Long,
+    val feedback: Long,
+    /** With child runs. */
+    val runs: Long,
 )
 
 @Serializable
@@ -886,6 +1032,25 @@ public data class ModelPrice(
 )
 
 @Serializable
+public data class NewAlertRule(
+    val source: AlertSource,
+    /** A filter, as on the list of traces or of runs. Without it, all match. */
+    val q: String? = null,
+    /** Without it, the rule fires for each trace or run that comes to match. */
+    val threshold: AlertThreshold? = null,
+    /** Where to post. A new rule needs it, and one that is replaced keeps its own without it. */
+    val url: String? = null,
+    /** Without it, `standard`, or what a rule that is replaced had. */
+    val format: AlertFormat? = null,
+    /** The least time between two webhooks, a minute unless set. What matches meanwhile goes into the next. */
+    @SerialName("cooldown_ms") val cooldownMs: Long? = null,
+    /** Without it, a rule that is replaced stays as it was. */
+    val paused: Boolean? = null,
+    /** Makes a new signing secret in place of the old. */
+    @SerialName("rotate_secret") val rotateSecret: Boolean? = null,
+)
+
+@Serializable
 public data class NewApiKey(
     /** What it is for. A run's history shows it. */
     val name: String? = null,
@@ -1051,6 +1216,15 @@ public data class Resource(
 public data class Resume(
     /** Each limit that is set replaces the run's. It is for all that the run spends, not for what is left. */
     val budget: Budget? = null,
+)
+
+/** How long a project keeps its data. What has no limit is kept for ever. */
+@Serializable
+public data class Retention(
+    /** From the end of a trace, or the time of a log or metric that is in none. */
+    @SerialName("telemetry_ms") val telemetryMs: Long? = null,
+    /** From when a run finished. */
+    @SerialName("runs_ms") val runsMs: Long? = null,
 )
 
 /** In a list, a run comes without `input`, `output` and `steps`. */
