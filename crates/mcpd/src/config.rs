@@ -200,11 +200,11 @@ impl ServeArguments {
         };
         Ok(Config {
             data_dir,
-            admin_key: given
-                .admin_key
-                .or(file.admin_key)
+            admin_key: [given.admin_key, file.admin_key]
+                .into_iter()
+                .flatten()
                 .map(|key| key.trim().to_owned())
-                .filter(|key| !key.is_empty()),
+                .find(|key| !key.is_empty()),
             tls: match (given.tls_cert.or(file.tls_cert), given.tls_key.or(file.tls_key)) {
                 (Some(certificate), Some(key)) => Some(Tls::load(&certificate, &key)?),
                 (None, None) => None,
