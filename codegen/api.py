@@ -11,6 +11,13 @@ Kind = Literal["string", "integer", "number", "boolean", "time", "json", "enum",
 PREFIX = "/api/v1/"
 PAGE = "Page_"
 
+# For operations whose own names would say too little among a client's other methods.
+CLEARER_NAMES = {
+    **{name: f"analytics_{name}" for name in ("compare", "summary", "timeseries")},
+    **{name: f"{name}_lease" for name in ("complete", "fail", "heartbeat", "release")},
+    "poll": "poll_leases",
+}
+
 
 @dataclass(frozen=True)
 class Type:

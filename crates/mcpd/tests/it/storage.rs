@@ -26,7 +26,7 @@ fn an_image_in_many_spans_is_stored_once_and_is_in_no_list() {
     for number in 1..=20 {
         daemon.ingest(&json!({"spans": [span(1, number, number - 1, json!({"input": input(number)}))]}));
     }
-    assert!(disk_after_stop(&mut daemon) < 1_400_000);
+    assert!(disk_after_stop(&mut daemon) < disk_after_stop(&mut Daemon::start()) + 1_100_000);
     for route in ["traces".to_owned(), "spans".to_owned(), format!("traces/{}?payloads=false", trace_id(1))] {
         assert!(!daemon.get(&route).to_string().contains(&image[22..40]), "{route}");
     }
