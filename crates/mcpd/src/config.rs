@@ -243,7 +243,7 @@ pub fn data_dir_or_default(given: Option<PathBuf>) -> Result<PathBuf> {
 }
 
 /// Reads a flag as the file would, and names the choices when it is none of them.
-pub fn parse_word<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
+fn parse_word<T: DeserializeOwned>(text: &str) -> Result<T, serde_json::Error> {
     serde_json::from_value(text.trim().into())
 }
 

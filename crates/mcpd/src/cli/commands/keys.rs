@@ -11,9 +11,8 @@ use ureq::http::Method;
 
 use crate::cli::client::{Client, Request};
 use crate::cli::endpoint;
-use crate::cli::options::{Common, PROJECT_VARIABLE};
+use crate::cli::options::{Common, PROJECT_VARIABLE, word_of};
 use crate::cli::view::{Column, Output, Table, Text, format, style};
-use crate::config::parse_word;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -39,8 +38,8 @@ enum Action {
     List,
     /// Make a key and print it. It cannot be read again
     Create {
-        /// Any of ingest, read, worker, operator and admin; may be repeated
-        #[arg(long, required = true, value_delimiter = ',', value_parser = parse_word::<KeyRole>)]
+        /// What it may do; may be repeated
+        #[arg(long, required = true, value_delimiter = ',', value_parser = word_of(KeyRole::ALL))]
         role: Vec<KeyRole>,
         /// What it is for. A run's history shows it
         #[arg(long)]
