@@ -61,7 +61,7 @@ class Adapter {
         "shutdown" -> mcpd.shutdown()
         "stats" -> stats()
         "recorded" -> recorder.spans.map { it.name }
-        "memory" -> ManagementFactory.getMemoryMXBean().apply { gc() }.heapMemoryUsage.used
+        "memory" -> liveBytes()
         "tasks" -> System.gc().let { ManagementFactory.getThreadMXBean().threadCount }
         "get_trace" -> encoded(mcpd.getTrace(required("trace_id"), include = optional("include")))
         "list_traces" -> encoded(mcpd.listTraces(q = optional("q")))
@@ -209,4 +209,10 @@ class Adapter {
     private fun anHourAgo() = Clock.System.now() - 1.hours
 
     private class Raised(message: String) : Exception(message)
+}
+
+/** The least of several readings, since the JVM skips a collection that is asked for while another thread is in gzip. */
+private fun liveBytes(): Long = (1..5).minOf {
+    Thread.sleep(20)
+    ManagementFactory.getMemoryMXBean().apply { gc() }.heapMemoryUsage.used
 }
